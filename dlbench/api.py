@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
-from . import devices, parameters, registry, training, validation
-from .dictionaries import Dense, Dictionary, rebuilt
+from . import devices, parameters, primitives, registry, training, validation
+from .dictionaries import Dense, Dictionary, as_dictionary, rebuilt
 from .errors import InputError
 from .interfaces import Context, Learner
 from .kernels.arrays import Array, Codes, like, on_gpu, precision, to_host, unit_rows
@@ -22,9 +23,9 @@ UPLOAD_BYTES = 1 << 28
 
 
 def checked_threads(threads: int | None) -> Any:
-    return use_threads(
-        None if threads is None else validation.count(threads, "threads", high=MAX_THREADS)
-    )
+    if threads is None:
+        return nullcontext()
+    return use_threads(validation.count(threads, "threads", high=MAX_THREADS))
 
 
 def device_for(array: Array, device: str) -> str:
@@ -50,11 +51,14 @@ def encode(
     """
     with checked_threads(threads):
         signals = validation.matrix(signals, "signals")
-        if isinstance(dictionary, Dictionary):
-            dictionary.validate()
-        else:
-            dictionary = Dense(validation.matrix(dictionary, "atoms"))
-            validation.count(dictionary.shape[0], "The number of atoms", high=validation.MAX_ATOMS)
+        device = device_for(signals, device)
+        # For a few signals, a pass over the atoms to check them would take as long as the coding.
+        atoms = dictionary.atoms if type(dictionary) is Dense else dictionary
+        alike = type(atoms) is type(signals) is np.ndarray and atoms.dtype == signals.dtype
+        vet_later = alike and device == "cpu" and len(signals) > 0
+        dictionary = (
+            Dense(validation.atoms(atoms, values=False)) if vet_later else as_dictionary(dictionary)
+        )
         validation.same_features(signals, dictionary.shape)
         if isinstance(dictionary, Dense) and dictionary.atoms.itemsize > signals.itemsize:
             validation.check_range(dictionary.atoms, "atoms", precision(signals))
@@ -64,7 +68,8 @@ def encode(
             sparsity = validation.sparsity_for(sparsity, signals, dictionary.shape[0])
         if tolerance is not None:
             tolerance = validation.magnitude(tolerance, "tolerance")
-        device = device_for(signals, device)
+        if vet_later:
+            return primitives.omp(signals, atoms, sparsity, tolerance, vet=dictionary.validate)
         if (device == "gpu") == on_gpu(signals):
             return dictionary.encode(signals, sparsity, tolerance)
         step, parts = max(1, UPLOAD_BYTES // (8 * signals.shape[1])), []
@@ -144,7 +149,7 @@ def make_learner(name: str, offered: Mapping[str, Any] | None = None, **settings
 
 def _sized_by(init: Array, algorithm: Any, settings: dict[str, Any]) -> dict[str, Any]:
     """`settings`, with the number of atoms taken from `init` unless it is given."""
-    cls = registry.find(Learner, algorithm) if isinstance(algorithm, str) else algorithm
+    cls = registry.find(Learner, algorithm)
     return parameters.accepted(cls, {"n_atoms": len(init)}) | settings
 
 

@@ -205,7 +205,7 @@ def _metric(metric: Metric) -> dict[str, Callable[[], None]]:
 
 def findings(plugin: Any) -> Iterator[Finding]:
     """Each check's result, for a plugin's name, class or instance. It runs on the CPU."""
-    cls = registry.find(Plugin, plugin) if isinstance(plugin, str) else plugin
+    cls = registry.find(Plugin, plugin)
     registry.check_class(cls if isinstance(cls, type) else type(cls))
     shrink = isinstance(cls, type) and issubclass(cls, Learner)
     plugin = registry.resolve(Plugin, cls, parameters.accepted(cls, SMALL) if shrink else {})

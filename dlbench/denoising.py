@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import api, devices, parameters, patches, registry, sampling, training, validation
-from .dictionaries import Dense, Dictionary, Separable
+from .dictionaries import Dictionary, Separable, as_dictionary
 from .errors import InputError
 from .interfaces import Algorithm, Context, Dataset, Denoiser, Learner
 from .kernels.arrays import Array, on_gpu, precision, to_host
@@ -123,15 +123,8 @@ def method_for(
     if dictionary is not None:
         if algorithm is not None or settings:
             raise InputError("Give a dictionary or an algorithm with its parameters, but not both.")
-        found = (
-            dictionary
-            if isinstance(dictionary, Dictionary)
-            else Dense(validation.matrix(dictionary, "atoms"))
-        )
-        found.validate()
-        return found
-    choice = algorithm or DEFAULT_DENOISER
-    choice = registry.find(Algorithm, choice) if isinstance(choice, str) else choice
+        return as_dictionary(dictionary)
+    choice = registry.find(Algorithm, algorithm or DEFAULT_DENOISER)
     if isinstance(choice, type) and issubclass(choice, Learner):
         settings = parameters.accepted(choice, POSTER | {"sparsity": min(6, patch_size)}) | settings
     method = registry.resolve(Algorithm, choice, settings)

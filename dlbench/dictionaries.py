@@ -8,7 +8,7 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -35,7 +35,8 @@ class Dictionary(ABC):
     @property
     def shape(self) -> tuple[int, int]:
         """(n_atoms, n_features)."""
-        return len(self.atoms), self.atoms.shape[1]
+        n_atoms, n_features = self.atoms.shape
+        return n_atoms, n_features
 
     @property
     def n_parameters(self) -> int:
@@ -63,8 +64,7 @@ class Dictionary(ABC):
 
     def validate(self) -> None:
         """Raise `InputError` unless the dictionary can be coded with."""
-        validation.matrix(self.atoms, "atoms")
-        validation.count(self.shape[0], "The number of atoms", high=validation.MAX_ATOMS)
+        validation.atoms(self.atoms)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a versioned .npz file, at exactly `path`, that keeps the structure."""
@@ -168,8 +168,8 @@ class Separable(Dictionary):
         return primitives.omp_separable(signals, self.left, self.right, sparsity, tolerance)
 
     def validate(self) -> None:
-        Dense(self.left).validate()
-        Dense(self.right).validate()
+        validation.atoms(self.left)
+        validation.atoms(self.right)
         validation.count(self.shape[0], "The number of atoms", high=validation.MAX_ATOMS)
 
     def _arrays(self) -> dict[str, Array]:
@@ -214,6 +214,14 @@ class Composite(Dictionary):
         halves = {"external": self.external._arrays(), "internal": self.internal._arrays()}
         nested = {f"{side}.{name}": half[name] for side, half in halves.items() for name in half}
         return {"structure": np.array("composite"), **nested}
+
+
+def as_dictionary(given: Any) -> Dictionary:
+    """A checked dictionary, from a `Dictionary` or from plain atoms."""
+    if not isinstance(given, Dictionary):
+        return Dense(validation.atoms(given))
+    given.validate()
+    return given
 
 
 def load_dictionary(path: str | os.PathLike[str]) -> Dictionary:

@@ -7,13 +7,14 @@ array's precision. Shapes and values are trusted: `dlbench.encode` is the checke
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 from importlib import import_module
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from .kernels.arrays import Array, Codes, like, namespace, on_gpu, to_host, unit_rows
+from .kernels.arrays import Array, Codes, Vet, like, namespace, on_gpu, to_host, trust, unit_rows
 from .kernels.threads import map_batches, serial_blas
 
 __all__ = [
@@ -41,9 +42,12 @@ __all__ = [
 ]
 
 
+_module = cache(import_module)
+
+
 def _kernels(array: object) -> Any:
     """Numba and CuPy take long to import, so they are imported on first use."""
-    return import_module("dlbench.kernels.gpu" if on_gpu(array) else "dlbench.kernels.cpu")
+    return _module("dlbench.kernels.gpu" if on_gpu(array) else "dlbench.kernels.cpu")
 
 
 def _width(sparsity: int | None, *bounds: int) -> int:
@@ -51,13 +55,19 @@ def _width(sparsity: int | None, *bounds: int) -> int:
 
 
 def omp(
-    signals: Array, atoms: Array, sparsity: int | None, tolerance: float | None = None
+    signals: Array,
+    atoms: Array,
+    sparsity: int | None,
+    tolerance: float | None = None,
+    *,
+    vet: Vet = trust,
 ) -> Codes:
     """Orthogonal matching pursuit, to `sparsity` atoms or a residual norm of `tolerance`.
 
-    Atoms are chosen as if they had unit norm. Coefficients refer to the atoms as given.
+    Atoms are chosen as if they had unit norm. Coefficients refer to the atoms as given. `vet` is
+    called unless the atoms' norms, which are needed anyway, show that their values are sound.
     """
-    return _kernels(signals).omp(signals, atoms, _width(sparsity, *atoms.shape), tolerance)
+    return _kernels(signals).omp(signals, atoms, _width(sparsity, *atoms.shape), tolerance, vet)
 
 
 def omp_separable(

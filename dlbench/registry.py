@@ -180,17 +180,21 @@ def installed() -> Registry:
     return _load(built_in().copy(), sorted(_entry_points(False), key=lambda point: point.name))
 
 
-def find(kind: Any, name: str) -> Any:
-    """A plugin class by name. Third parties' plugins are loaded only if it is not built in."""
-    registry = _current.get() or (built_in() if name in built_in().plugins else installed())
-    return registry.find(kind, name)
+def find(kind: Any, choice: Any) -> Any:
+    """The plugin class that `choice` names; a class or an instance stands for itself.
+
+    Third parties' plugins are loaded only if the name is not built in.
+    """
+    if not isinstance(choice, str):
+        return choice
+    registry = _current.get() or (built_in() if choice in built_in().plugins else installed())
+    return registry.find(kind, choice)
 
 
 def resolve(kind: Any, choice: Any, settings: dict[str, Any]) -> Any:
     """A configured plugin that can run here, from a name, a class or an instance."""
-    if isinstance(choice, str):
-        choice = find(kind, choice)
-    elif not isinstance(choice, type):
+    choice = find(kind, choice)
+    if not isinstance(choice, type):
         given = {name: getattr(choice, name) for name in parameters.names(choice)}
         choice, settings = type(choice), given | settings
     if not issubclass(choice, kind):

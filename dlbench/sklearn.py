@@ -54,11 +54,7 @@ class DictionaryLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self.sparsity_ = settings.pop(
             "sparsity", fitting if self.sparsity is None else self.sparsity
         )
-        cls = (
-            registry.find(Learner, self.algorithm)
-            if isinstance(self.algorithm, str)
-            else self.algorithm
-        )
+        cls = registry.find(Learner, self.algorithm)
         settings |= parameters.accepted(cls, {"sparsity": self.sparsity_})
         seed = self.random_state
         seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)

@@ -17,10 +17,15 @@ MAX_ATOMS = 1 << 20
 MAX_PIXELS = 150_000_000
 MAX_MAGNITUDE = {4: 1e15, 8: 1e100}
 """By item size. Sums of squares of data past this, or wholly below its inverse, leave the type."""
+_RUN = 8192
+"""BLAS starts no threads of its own for an inner product this short."""
 
 
-def real_array(value: Any, name: str) -> Array:
-    """`value` as an array of real, finite numbers. An array is neither copied nor changed."""
+def real_array(value: Any, name: str, values: bool = True) -> Array:
+    """`value` as an array of real, finite numbers. An array is neither copied nor changed.
+
+    Without `values`, only its type is checked.
+    """
     if hasattr(value, "toarray"):
         raise InputError(f"{name} is a sparse matrix; pass {name}.toarray().")
     if np.ma.is_masked(value) if hasattr(value, "mask") else False:
@@ -34,7 +39,7 @@ def real_array(value: Any, name: str) -> Array:
         raise InputError(f"{name} must be real, but is {array.dtype}: see {name}[{place}].")
     if array.dtype.kind not in "fiub":
         raise InputError(f"{name} must hold numbers, but its type is {array.dtype}.")
-    if array.dtype.kind == "f" and array.size and array.ndim:
+    if values and array.dtype.kind == "f" and array.size and array.ndim:
         check_range(array, name, precision(array))
     return array
 
@@ -44,8 +49,28 @@ def _first(mask: Array, offset: int = 0) -> str:
     return ", ".join(str(i + offset * (axis == 0)) for axis, i in enumerate(place))
 
 
+def _energy(array: Array) -> float:
+    """The sum of squares, where one quick pass gives it, or else NaN. It clears ordinary data."""
+    if on_gpu(array) or array.dtype.char not in "fd" or not array.flags.forc:
+        return math.nan
+    flat = array.ravel("K")
+    if flat.size <= _RUN:
+        return float(np.vdot(flat, flat))
+    runs, rest = flat[: flat.size // _RUN * _RUN].reshape(-1, _RUN), flat[-_RUN:]
+
+    def partial(rows: slice) -> float:
+        with np.errstate(all="ignore"):
+            return float(np.vecdot(runs[rows], runs[rows]).sum())
+
+    step = (1 << 22) // (_RUN * flat.itemsize)
+    return sum(map_batches(partial, len(runs), step), float(np.vdot(rest, rest)))
+
+
 def check_range(array: Array, name: str, dtype: np.dtype[Any]) -> None:
     """Refuse values that are not finite, or that cannot be computed with in `dtype`."""
+    limit = MAX_MAGNITUDE[dtype.itemsize]
+    if array.size / limit**2 < _energy(array) < limit**2:
+        return
 
     def peak(rows: slice) -> float:
         # Unlike isfinite, these two allocate nothing; either is NaN if any value is.
@@ -59,7 +84,6 @@ def check_range(array: Array, name: str, dtype: np.dtype[Any]) -> None:
             kind = "NaN" if math.isnan(array[batch * step :][: len(bad)][bad][0]) else "infinite"
             place = _first(bad, batch * step)
             raise InputError(f"{name}[{place}] is {kind}; every value must be finite.")
-    limit = MAX_MAGNITUDE[dtype.itemsize]
     if max(peaks) > limit or 0 < max(peaks) < 1 / limit:
         raise InputError(
             f"The largest magnitude in {name} is {max(peaks):.3g}. In {dtype} it must "
@@ -67,9 +91,9 @@ def check_range(array: Array, name: str, dtype: np.dtype[Any]) -> None:
         )
 
 
-def matrix(value: Any, name: str) -> Array:
+def matrix(value: Any, name: str, values: bool = True) -> Array:
     """As `real_array`, for signals or atoms: one to a row."""
-    array = real_array(value, name)
+    array = real_array(value, name, values)
     if array.ndim != 2 or array.shape[1] == 0:
         hint = f" For a single one, pass {name}[None]." if array.ndim == 1 and array.size else ""
         raise InputError(
@@ -83,10 +107,16 @@ def matrix(value: Any, name: str) -> Array:
     return array
 
 
+def atoms(value: Any, values: bool = True) -> Array:
+    array = matrix(value, "atoms", values)
+    count(len(array), "The number of atoms", high=MAX_ATOMS)
+    return array
+
+
 def count(value: Any, name: str, low: int = 1, high: float = math.inf) -> int:
     if (
         isinstance(value, bool)
-        or not isinstance(value, numbers.Integral)
+        or not isinstance(value, int | np.integer)
         or not low <= int(value) <= high
     ):
         bounds = f"of at least {low}" if high == math.inf else f"from {low} to {high}"

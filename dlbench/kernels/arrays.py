@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -15,9 +16,20 @@ if TYPE_CHECKING:
 Array: TypeAlias = NDArray[Any]
 """A NumPy array, or a CuPy array on the GPU."""
 
+Vet: TypeAlias = Callable[[], object]
+"""Checks the values of an array, and raises if they are unusable."""
+
+_SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
+
+
+def trust() -> None:
+    """The `Vet` for values that need no check."""
+
 
 def on_gpu(array: object) -> bool:
     """Whether `array` is a CuPy array. Asking never imports CuPy."""
+    if type(array) is np.ndarray:
+        return False
     return isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ()))
 
 
@@ -33,15 +45,15 @@ def to_host(array: Any) -> Array:
 
 def like(array: Array, model: Array) -> Array:
     """`array`, contiguous, on the device of `model` and in its working precision."""
+    if not on_gpu(model):
+        return np.ascontiguousarray(to_host(array), precision(model))
     xp = namespace(model)
-    moved = xp.asarray(array) if on_gpu(model) else to_host(array)
-    return xp.ascontiguousarray(moved, dtype=precision(model))
+    return xp.ascontiguousarray(xp.asarray(array), dtype=precision(model))
 
 
 def precision(array: Array) -> np.dtype[Any]:
     """The type that work on `array` is done in: float32 for short floats, or else float64."""
-    short = array.dtype.kind == "f" and array.dtype.itemsize <= 4
-    return np.dtype(np.float32 if short else np.float64)
+    return _SINGLE if array.dtype.char in "ef" else _DOUBLE
 
 
 def unit_rows(rows: Array) -> tuple[Array, Array]:

@@ -50,9 +50,11 @@ def use_threads(count: int | None) -> Iterator[None]:
 
 def map_batches(work: Callable[[slice], T], length: int, step: int) -> list[T]:
     """`work` on each run of `step` items out of `length`, in parallel; results keep their order."""
+    if 0 < length <= step:
+        return [work(slice(0, length))]
     batches = [slice(start, min(start + step, length)) for start in range(0, length, step)]
-    helpers = min(thread_count(), len(batches)) - 1 if len(batches) > 1 else 0
-    if helpers == 0:
+    helpers = min(thread_count(), len(batches)) - 1
+    if helpers <= 0:
         return [work(batch) for batch in batches]
     results: list[Any] = [None] * len(batches)
     queue = list(enumerate(batches))[::-1]

@@ -12,7 +12,8 @@ import numpy as np
 from ..arrays import Array, Codes, like
 from ..limits import NOISE_FLOOR, RESOLUTION
 from ..threads import map_batches
-from .blocks import batch_size, code_in_batches, multiply, readable
+from .batches import batch_size, code_in_batches
+from .blocks import multiply, readable, transpose
 from .compiler import kernel, routine
 from .vectors import (
     at,
@@ -112,9 +113,7 @@ def choose(signals: Array, bases: Array, sparsity: int, tolerance: float, work: 
     The best basis needs the fewest coefficients, and among those leaves the least energy.
     """
     state, energy = work.state, zero(signals)
-    for lane in range(len(signals)):
-        for feature in range(signals.shape[1]):
-            work.signals[feature, lane] = signals[lane, feature]
+    transpose(signals, 0, signals.shape[1], work.signals, 0)
     for feature in range(signals.shape[1]):
         energy += load(work.signals, feature, 0) * load(work.signals, feature, 0)
     store(state, _ENERGY, 0, energy)

@@ -13,21 +13,13 @@ import numpy as np
 
 from ..arrays import Array, Codes, like
 from .bases import choose, new_lanes
-from .blocks import (
-    aligned,
-    code_in_batches,
-    dot,
-    inner_products,
-    multiply,
-    normalised,
-    padded,
-    panels,
-    readable,
-    widened,
-)
+from .batches import code_in_batches
+from .blocks import aligned, dot, multiply, padded, readable, transpose, widened
 from .compiler import kernel
 from .dense import omp
-from .pursuit import STORED, Gram, pursue, workspace
+from .gram import gram_matrix, normalised, panels
+from .pursuit import pursue
+from .scan import stored_scan
 from .vectors import TILE_BYTES, at, lanes_of, prefetch
 
 
@@ -45,7 +37,7 @@ def _half(atoms: Array, signals: Array, offset: int) -> tuple[_Half, Array]:
         factors, gram = np.ones(blocks.shape[:2], blocks.dtype), np.eye(blocks.shape[1])
     else:
         unit, scales = normalised(atoms, signals)
-        blocks, factors, gram = unit[None], scales[None], inner_products(unit, panels(unit))
+        blocks, factors, gram = unit[None], scales[None], gram_matrix(unit, panels(unit))
     half = _Half(readable(blocks), widened(blocks.transpose(0, 2, 1)), factors, offset)
     return half, gram[:, : len(gram)]
 
@@ -72,8 +64,7 @@ def omp_composite(
             span = slice(half.offset, half.offset + len(own))
             gram[span, span] = own
             _correlate(batch, half, sparsity, tolerance or 0.0, blocks, correlations)
-        shared = Gram(STORED, gram, gram)
-        _code(batch, correlations, chosen, left, right, shared, tolerance or 0.0, indices, values)
+        _code(batch, correlations, chosen, left, right, gram, tolerance or 0.0, indices, values)
 
     # The batches are long, so that each meets a pair of bases for many signals.
     n_atoms, work = left.factors.size + right.factors.size, size * signals.shape[1]
@@ -116,12 +107,12 @@ def _code(
     chosen: Array,
     left: _Half,
     right: _Half,
-    gram: Gram,
+    table: Array,
     tolerance: float,
     indices: Array,
     values: Array,
 ) -> None:
-    work, table = workspace(gram, correlations.shape[1], values.shape[1]), gram.left
+    scan = stored_scan(table, values)
     n_left, n_right, lanes = left.blocks.shape[1], right.blocks.shape[1], lanes_of(signals)
     order = np.argsort(chosen[0] * len(right.blocks) + chosen[1], kind="mergesort")
     first = second = -1
@@ -141,12 +132,9 @@ def _code(
                     table,
                     right.offset + column,
                 )
-            for j in range(n_right):
-                line = table[right.offset + j]
-                for i in range(n_left):
-                    line[i] = at(table, i, right.offset + j)
+            transpose(table[:n_left], right.offset, n_right, table[right.offset :], 0)
         energy = dot(signals, row, signals, row, signals.shape[1])
-        taken = pursue(correlations, row, energy, tolerance, gram, work, indices[row], values[row])
+        taken = pursue(correlations, row, energy, tolerance, scan, indices[row], values[row])
         for k in range(taken):
             atom = indices[row, k]
             in_left = atom < right.offset

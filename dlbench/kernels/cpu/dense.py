@@ -1,59 +1,140 @@
-"""OMP over atoms with no structure."""
+"""OMP over atoms with no structure, by whichever of three routes is cheapest at these sizes."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
-from ..arrays import Array, Codes
-from .blocks import (
-    code_in_batches,
-    dot,
-    inner_products,
-    multiply_panels,
-    normalised,
-    panels,
-    typical_steps,
-)
+from ..arrays import Array, Codes, Vet, like, trust
+from .batches import code_in_batches, typical_steps
+from .blocks import dot, readable
 from .compiler import kernel
-from .pursuit import ON_DEMAND, STORED, Gram, pursue, workspace
+from .direct import code_directly
+from .gram import gram_matrix, multiply_panels, normalised, panels
+from .lazy import lazy_search
+from .pursuit import pursue
+from .rough import PAIRS, rough_panels
+from .scan import stored_scan
+from .vectors import lanes_of
 
 BLOCK = 24
 """Signals whose correlations are computed together, and then used from cache."""
 
 MAX_GRAM_BYTES = 1 << 30
+PROBES = 6
+_NO_STRIPS = np.empty((0, 1, 1), PAIRS)
+
+Coder = Callable[[Array, Array, Array], None]
+Route = Callable[[Array, int, float, Vet], Coder]
 
 
-def omp(signals: Array, atoms: Array, sparsity: int, tolerance: float | None) -> Codes:
-    atoms, factors = normalised(atoms, signals)
-    strips = panels(atoms)
-    steps = typical_steps(sparsity, tolerance)
-    # A row computed alone costs about six times its share of the whole matrix.
-    repaid = 6 * len(signals) * (sparsity - 1) > len(atoms)
-    if repaid and len(atoms) ** 2 * atoms.itemsize <= MAX_GRAM_BYTES:
-        gram, row_cost = Gram(STORED, inner_products(atoms, strips), strips), steps
-    else:
-        gram, row_cost = Gram(ON_DEMAND, atoms, strips), 6 * atoms.shape[1]
+def omp(
+    signals: Array, atoms: Array, sparsity: int, tolerance: float | None, vet: Vet = trust
+) -> Codes:
+    atoms = readable(like(atoms, signals))
+    steps = sparsity if tolerance is None else _likely_steps(signals, atoms, sparsity, tolerance)
+    route, nanoseconds = choose_route(len(signals), atoms, steps)
+    code = route(atoms, sparsity, tolerance or 0.0, vet)
+    return code_in_batches(code, signals, len(atoms), sparsity, tolerance, 85 * nanoseconds)
+
+
+def choose_route(m: int, atoms: Array, s: float) -> tuple[Route, float]:
+    """The route for m signals that take s atoms each, and its nanoseconds for one signal.
+
+    The constants were fitted to 800 timings on two AVX2 cores. They ignore the number of threads,
+    so that the result, whose rounding depends on the route, does too.
+    """
+    (n, p), z = atoms.shape, atoms.itemsize // 4
+    residuals = 0.06 * s * p * z
+    costs = [  # each route's cost to prepare, and its cost for a signal
+        (n * p * z * (0.13 + 0.04 * s), s * (n * (1.9 + 0.027 * p * z) + residuals + 100)),
+        (
+            10_000 + n * (18 + p * (0.24 * z + 0.03 * s)),
+            s * (n * (0.13 + 0.007 * p) + residuals + 0.14 * p * z + 70),
+        ),
+        (
+            16_000 + n * z * (0.85 * p + (s > 1) * n * (0.28 + 0.0075 * p)),
+            n * z * (0.012 * p + s * (0.03 + 0.013 * s)) + 25 * s,
+        ),
+    ]
+    if s > 1 and n * n * atoms.itemsize > MAX_GRAM_BYTES:
+        del costs[-1]
+    totals = [once + m * each for once, each in costs]
+    best = totals.index(min(totals))
+    return (every_atom, rough_atoms, gram_rows)[best], costs[best][1]
+
+
+def _likely_steps(signals: Array, atoms: Array, sparsity: int, tolerance: float) -> float:
+    """How many atoms the tolerance calls for. A few signals are tried, where a mistake is dear."""
+    if len(atoms) <= 512 or len(signals) <= 8 * PROBES or sparsity <= 4:
+        return typical_steps(sparsity, tolerance)
+    probes = readable(signals[:: len(signals) // PROBES][:PROBES])
+    codes = Codes.empty(probes, sparsity, len(atoms))
+    rough_atoms(atoms, sparsity, tolerance, trust)(probes, codes.indices, codes.values)
+    return max(float(codes.counts.mean()), 2)
+
+
+def every_atom(atoms: Array, sparsity: int, tolerance: float, vet: Vet) -> Coder:
+    """Nothing is prepared, which suits a few signals."""
 
     def code(batch: Array, indices: Array, values: Array) -> None:
-        _code(batch, gram, factors, tolerance or 0.0, indices, values)
+        factors = np.zeros(len(atoms), atoms.dtype)
+        code_directly(batch, atoms, _NO_STRIPS, factors, tolerance, indices, values)
+        if not _ordinary(factors):
+            vet()
 
-    work = strips.size + len(atoms) * steps * row_cost
-    return code_in_batches(code, signals, len(atoms), sparsity, tolerance, work)
+    return code
+
+
+def rough_atoms(atoms: Array, sparsity: int, tolerance: float, vet: Vet) -> Coder:
+    """The atoms are copied to 16 bits, which makes each pass over them cheaper."""
+    strips, factors = rough_panels(atoms)
+    if not _ordinary(factors):
+        vet()
+    return lambda batch, *codes: code_directly(batch, atoms, strips, factors, tolerance, *codes)
+
+
+def gram_rows(atoms: Array, sparsity: int, tolerance: float, vet: Vet) -> Coder:
+    """The Gram matrix is formed, which many signals repay."""
+    unit, factors = normalised(atoms, atoms)
+    if not _ordinary(factors):
+        vet()
+    strips = panels(unit)
+    gram = gram_matrix(unit, strips) if sparsity > 1 else unit[:0]
+    return lambda batch, *codes: _code(batch, strips, factors, gram, tolerance, *codes)
+
+
+@kernel
+def _ordinary(factors: Array) -> bool:
+    """Whether the atoms' norms prove them finite, and far from the ends of any precision."""
+    odd = 0
+    for atom in range(len(factors)):
+        odd += (factors[atom] < 1e-12) | (factors[atom] > 1e12)
+    return odd == 0
 
 
 @kernel
 def _code(
-    signals: Array, gram: Gram, factors: Array, tolerance: float, indices: Array, values: Array
+    signals: Array,
+    strips: Array,
+    factors: Array,
+    gram: Array,
+    tolerance: float,
+    indices: Array,
+    values: Array,
 ) -> None:
-    n_features = signals.shape[1]
-    correlations = np.empty((BLOCK, gram.right.size // n_features), signals.dtype)
-    work = workspace(gram, correlations.shape[1], values.shape[1])
+    correlations = np.zeros((BLOCK, (len(strips) + 3) // 4 * 4 * lanes_of(strips)), signals.dtype)
+    scan, lazy = (
+        stored_scan(gram, values),
+        lazy_search(gram, correlations.shape[1], values.shape[1]),
+    )
     for row in range(len(signals)):
         if row % BLOCK == 0:
-            multiply_panels(signals[row : row + BLOCK], gram.right, correlations)
-        energy = dot(signals, row, signals, row, n_features)
+            multiply_panels(signals[row : row + BLOCK], strips, correlations)
+        energy = dot(signals, row, signals, row, signals.shape[1])
         taken = pursue(
-            correlations, row % BLOCK, energy, tolerance, gram, work, indices[row], values[row]
+            correlations, row % BLOCK, energy, tolerance, scan, indices[row], values[row], lazy
         )
         for k in range(taken):
             values[row, k] *= factors[indices[row, k]]

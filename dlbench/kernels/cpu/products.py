@@ -6,7 +6,8 @@ import numpy as np
 
 from ..arrays import Array, Codes, like
 from ..threads import map_batches
-from .blocks import add_scaled, aligned, batch_size, readable
+from .batches import batch_size
+from .blocks import add_scaled, aligned, readable
 from .compiler import kernel
 
 

@@ -5,10 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from ..arrays import Array, Codes
-from .blocks import code_in_batches, dot, multiply_wide, normalised, padded, typical_steps, widened
+from .batches import code_in_batches, typical_steps
+from .blocks import dot, multiply_wide, padded, widened
 from .compiler import kernel
 from .dense import omp
-from .pursuit import KRONECKER, Gram, pursue, workspace
+from .gram import normalised
+from .pursuit import pursue
+from .scan import kronecker_scan
 from .vectors import lanes_of
 
 
@@ -22,11 +25,11 @@ def omp_separable(
     if stride > 2 * len(right) and n_atoms <= 512:  # here padding would cost more than it saves
         return omp(signals, np.kron(left, right), sparsity, tolerance)
     left_gram, right_gram = (np.einsum("ip,jp->ij", unit, unit) for unit in (unit_left, unit_right))
-    gram = Gram(KRONECKER, left_gram, widened(right_gram))
+    grams = left_gram, widened(right_gram)
     right_t, factors = widened(unit_right.T), np.outer(left_factors, right_factors)
 
     def code(batch: Array, indices: Array, values: Array) -> None:
-        _code(batch, unit_left, right_t, gram, factors, tolerance or 0.0, indices, values)
+        _code(batch, unit_left, right_t, grams, factors, tolerance or 0.0, indices, values)
 
     work = stride * (
         signals.shape[1] + left.size + len(left) * typical_steps(sparsity, tolerance) ** 2
@@ -39,7 +42,7 @@ def _code(
     signals: Array,
     left: Array,
     right_t: Array,
-    gram: Gram,
+    grams: tuple[Array, Array],
     factors: Array,
     tolerance: float,
     indices: Array,
@@ -51,13 +54,13 @@ def _code(
     grid = correlations[0, : n_left * stride].reshape(n_left, stride)
     half = np.empty((3 * height, stride), signals.dtype)
     lines = signals.reshape(len(signals) * height, width)
-    work = workspace(gram, correlations.shape[1], values.shape[1])
+    scan = kronecker_scan(*grams, correlations.shape[1], values)
     for row in range(len(signals)):
         if row % 3 == 0:  # three patches of even height fill whole steps of the product
             multiply_wide(lines[row * height : (row + 3) * height], right_t, half)
         multiply_wide(left, half[row % 3 * height :], grid)
         energy = dot(signals, row, signals, row, signals.shape[1])
-        taken = pursue(correlations, 0, energy, tolerance, gram, work, indices[row], values[row])
+        taken = pursue(correlations, 0, energy, tolerance, scan, indices[row], values[row])
         for k in range(taken):
             first, second = divmod(indices[row, k], stride)
             indices[row, k] = first * factors.shape[1] + second

@@ -3,6 +3,9 @@
 A vector is 64 bytes of floats and a tile is four vectors. LLVM splits both into whatever
 registers the machine has. They take `+`, `-` and `*`, with each other or with a scalar.
 Loads and stores address two-dimensional arrays with contiguous rows, and check no bounds.
+
+There are vectors of int32 too. To `*`, each int32 is a pair of int16, and the result is the inner
+product of two pairs: one instruction does twice the work that it does on float32.
 """
 
 from __future__ import annotations
@@ -21,7 +24,7 @@ TILE_BYTES = 4 * VECTOR_BYTES
 
 
 class Vector(types.Type):
-    """The Numba type of `lanes` floats."""
+    """The Numba type of `lanes` numbers."""
 
     def __init__(self, dtype: Any, size: int) -> None:
         self.dtype, self.lanes = dtype, 8 * size // dtype.bitwidth
@@ -78,6 +81,22 @@ load_tile = _loader(TILE_BYTES)
 
 
 @intrinsic
+def load_first(typing: Any, array: Any, row: Any, column: Any, count: Any) -> Any:
+    """As `load`, but only `count` items are read, and the other lanes are zero."""
+    vector = Vector(array.dtype, VECTOR_BYTES)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = ir.VectorType(ir.IntType(32), vector.lanes)(list(range(vector.lanes)))
+        limit = _splat(builder, context.cast(builder, values[3], count, types.int32), vector.lanes)
+        zeros = context.get_constant_null(vector)
+        address = _address(context, builder, signature, values, vector)
+        arguments = [address, ir.IntType(32)(1), builder.icmp_signed("<", lanes, limit), zeros]
+        return _call(builder, f"llvm.masked.load.{_suffix(zeros)}.p0", zeros.type, arguments)
+
+    return vector(array, row, column, count), emit
+
+
+@intrinsic
 def at(typing: Any, array: Any, row: Any, column: Any) -> Any:
     """`array[row, column]`, without the test for negative indices."""
 
@@ -106,6 +125,39 @@ def store(typing: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
         builder.store(values[3], _address(context, builder, signature, values, vector), align=1)
 
     return types.void(array, row, column, vector), emit
+
+
+@intrinsic
+def transpose_square(
+    typing: Any, source: Any, row: Any, column: Any, target: Any, to_row: Any, to_column: Any
+) -> Any:
+    """Copy a square, half a vector wide, from one place to another, transposed."""
+    half = Vector(source.dtype, VECTOR_BYTES // 2)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def addresses(first: int) -> list[Any]:
+            place, (array, top, left) = types.void(*signature.args[first:]), values[first:][:3]
+            rows = (builder.add(top, top.type(i)) for i in range(half.lanes))
+            return [_address(context, builder, place, (array, i, left), half) for i in rows]
+
+        lines, n = [builder.load(address, align=1) for address in addresses(0)], half.lanes
+        for bit in (1, 2, 4)[
+            : n.bit_length() - 1
+        ]:  # swap this bit of the row's and column's number
+            lines = [
+                builder.shuffle_vector(
+                    lines[i & ~bit],
+                    lines[i | bit],
+                    ir.VectorType(ir.IntType(32), n)(
+                        [(j & ~bit | i & bit) + n * bool(j & bit) for j in range(n)]
+                    ),
+                )
+                for i in range(n)
+            ]
+        for line, address in zip(lines, addresses(3), strict=True):
+            builder.store(line, address, align=1)
+
+    return types.void(source, types.intp, types.intp, target, types.intp, types.intp), emit
 
 
 @intrinsic
@@ -145,8 +197,29 @@ def _lanewise(build: Callable[[Any, Any, Any], Any]) -> Any:
     return intrinsic(apply)
 
 
-def _define(instruction: str, *operators: Any) -> None:
-    apply = _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
+def _of_integers(vector: Any) -> bool:
+    return isinstance(vector.type.element, ir.IntType)
+
+
+def _suffix(vector: Any) -> str:
+    return f"v{vector.type.count}{vector.type.element.intrinsic_name}"
+
+
+def _multiply_pairs(builder: Any, left: Any, right: Any) -> Any:
+    count = 2 * left.type.count
+    short, long = (ir.VectorType(ir.IntType(bits), count) for bits in (16, 32))
+    products = builder.mul(*(builder.sext(builder.bitcast(x, short), long) for x in (left, right)))
+    picks = (left.type(list(range(first, count, 2))) for first in (0, 1))
+    return builder.add(*(builder.shuffle_vector(products, products, pick) for pick in picks))
+
+
+def _define(on_floats: str, on_integers: Callable[[Any, Any, Any], Any], *operators: Any) -> None:
+    def build(builder: Any, left: Any, right: Any) -> Any:
+        if _of_integers(left):
+            return on_integers(builder, left, right)
+        return getattr(builder, on_floats)(left, right, flags=["contract"])
+
+    apply = _lanewise(build)
 
     def choose(left, right):  # type: ignore[no-untyped-def]  # Numba wants the lambda's signature
         if isinstance(left, Vector) or isinstance(right, Vector):
@@ -157,9 +230,9 @@ def _define(instruction: str, *operators: Any) -> None:
         overload(symbol, jit_options={"forceinline": True})(choose)
 
 
-_define("fadd", operator.add, operator.iadd)
-_define("fsub", operator.sub, operator.isub)
-_define("fmul", operator.mul, operator.imul)
+_define("fadd", ir.IRBuilder.add, operator.add, operator.iadd)
+_define("fsub", ir.IRBuilder.sub, operator.sub, operator.isub)
+_define("fmul", _multiply_pairs, operator.mul, operator.imul)
 
 exceeds = _lanewise(lambda builder, a, b: builder.uitofp(builder.fcmp_ordered(">", a, b), a.type))
 
@@ -172,31 +245,35 @@ def _call(builder: Any, name: str, result: Any, arguments: list[Any], *flags: st
 
 def _extreme(name: str) -> Any:
     def build(builder: Any, left: Any, right: Any) -> Any:
-        function = f"llvm.{name}.v{left.type.count}{left.type.element.intrinsic_name}"
-        return _call(builder, function, left.type, [left, right], "nnan", "nsz")
+        kind, *flags = [f"s{name}"] if _of_integers(left) else [f"{name}num", "nnan", "nsz"]
+        return _call(builder, f"llvm.{kind}.{_suffix(left)}", left.type, [left, right], *flags)
 
     return _lanewise(build)
 
 
-maximum = _extreme("maxnum")
-minimum = _extreme("minnum")
+maximum = _extreme("max")
+minimum = _extreme("min")
 
 
-def _reducer(name: str, *start: float) -> Any:
+def _reducer(on_floats: str, on_integers: str, *start: float) -> Any:
     def reduce(typing: Any, vector: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            element = values[0].type.element
-            function = f"llvm.vector.reduce.{name}.v{vector.lanes}f{vector.dtype.bitwidth}"
-            arguments = [*map(element, start), values[0]]
-            return _call(builder, function, element, arguments, "reassoc", "nnan", "nsz")
+            element, function = (
+                values[0].type.element,
+                f"llvm.vector.reduce.{{}}.{_suffix(values[0])}",
+            )
+            if _of_integers(values[0]):
+                return _call(builder, function.format(on_integers), element, list(values))
+            arguments, flags = [*map(element, start), *values], ("reassoc", "nnan", "nsz")
+            return _call(builder, function.format(on_floats), element, arguments, *flags)
 
         return vector.dtype(vector), emit
 
     return intrinsic(reduce)
 
 
-total = _reducer("fadd", -0.0)
-largest = _reducer("fmax")
+total = _reducer("fadd", "add", -0.0)
+largest = _reducer("fmax", "smax")
 
 
 def _tagged(builder: Any, vector: Vector, value: Any, tags: Any, mask: Any) -> Any:
@@ -247,3 +324,43 @@ def position_of(typing: Any, scalar: Any, mask: Any) -> Any:
         return builder.and_(builder.not_(wide), context.cast(builder, values[1], mask, types.intp))
 
     return types.intp(scalar, mask), emit
+
+
+@intrinsic
+def magnitudes(typing: Any, vector: Any) -> Any:
+    """The absolute value of each lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        name, *more = ["abs", cgutils.false_bit] if _of_integers(values[0]) else ["fabs"]
+        return _call(builder, f"llvm.{name}.{_suffix(values[0])}", values[0].type, [*values, *more])
+
+    return vector(vector), emit
+
+
+@intrinsic
+def lanes_above(typing: Any, vector: Any, bound: Any) -> Any:
+    """A set bit for each lane of a vector of integers that exceeds `bound`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bounds = _splat(
+            builder, context.cast(builder, values[1], bound, vector.dtype), vector.lanes
+        )
+        bits = builder.bitcast(
+            builder.icmp_signed(">", values[0], bounds), ir.IntType(vector.lanes)
+        )
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.int64(vector, bound), emit
+
+
+@intrinsic
+def rounded(typing: Any, vector: Any) -> Any:
+    """The nearest int16 to each lane. Only `store` takes the result."""
+    short = Vector(types.int16, 2 * vector.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        whole = _call(builder, f"llvm.rint.{_suffix(values[0])}", values[0].type, list(values))
+        long = builder.fptosi(whole, ir.VectorType(ir.IntType(32), vector.lanes))
+        return builder.trunc(long, context.get_value_type(short))
+
+    return short(vector), emit

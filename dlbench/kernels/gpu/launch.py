@@ -10,7 +10,7 @@ import cupy as cp
 import numpy as np
 
 from ...errors import InputError
-from ..arrays import Array, Codes, like, precision, unit_rows
+from ..arrays import Array, Codes, Vet, like, precision, trust, unit_rows
 from ..limits import ANCHOR, polar_scales
 from . import bases as basis_kernels
 from . import products, pursuit
@@ -60,7 +60,10 @@ def _in_batches(
     return Codes.stack(parts)
 
 
-def omp(signals: Array, atoms: Array, sparsity: int, tolerance: float | None) -> Codes:
+def omp(
+    signals: Array, atoms: Array, sparsity: int, tolerance: float | None, vet: Vet = trust
+) -> Codes:
+    vet()
     real, (n_atoms, n_features) = _real(signals), atoms.shape
     atoms, factors = unit_rows(like(atoms, signals))
     stored = n_atoms**2 * atoms.itemsize <= MAX_GRAM_BYTES

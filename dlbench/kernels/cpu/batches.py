@@ -1,0 +1,63 @@
+"""Splitting signals into batches for the threads."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..arrays import Array, Codes
+from ..threads import map_batches, thread_count
+from .blocks import ROWS, readable, round_up
+
+BATCH_WORK = 1 << 22, 1 << 26
+"""Multiply-adds in a batch: enough to repay the hand-over to a thread, and few enough to share."""
+
+
+def batch_size(n_signals: int, work_per_signal: float) -> int:
+    """Signals in one batch, for work whose result does not depend on how it is split."""
+    least, most = (work / work_per_signal for work in BATCH_WORK)
+    if n_signals < min(2 * least, 4096):
+        return max(n_signals, 1)
+    threads = min(thread_count(), max(int(n_signals / least), 1))
+    batches = round_up(int(n_signals / min(max(most, 96), 4096)) + 1, threads)
+    step = max(-(-n_signals // batches), 1)
+    return round_up(step, 48 if step > 400 else ROWS if step > 4 * ROWS else 1)
+
+
+def typical_steps(sparsity: int, tolerance: float | None) -> int:
+    """How many atoms a signal is likely to take, for sizing batches."""
+    return sparsity if tolerance is None else min(sparsity, 4)
+
+
+def code_in_batches(
+    code: Callable[[Array, Array, Array], None],
+    signals: Array,
+    n_atoms: int,
+    sparsity: int,
+    tolerance: float | None,
+    work_per_signal: float,
+) -> Codes:
+    """Run `code(signals, indices, values)` over batches, converting one batch at a time."""
+    step = batch_size(len(signals), work_per_signal)
+    if tolerance is None or not len(signals):
+        codes = Codes.empty(signals, sparsity, n_atoms)
+        map_batches(
+            lambda rows: code(readable(signals[rows]), codes.indices[rows], codes.values[rows]),
+            len(signals),
+            step,
+        )
+        return codes
+
+    def to_tolerance(rows: slice) -> Codes:
+        # In denoising most patches need no atom, and few need the full width.
+        batch = readable(signals[rows])
+        loud = np.flatnonzero(np.einsum("ij,ij->i", batch, batch) > np.float64(tolerance) ** 2)
+        found = Codes.empty(batch[: len(loud)], sparsity, n_atoms)
+        code(readable(batch[loud]), found.indices, found.values)
+        found = found.trimmed()
+        part = Codes.empty(batch, found.values.shape[1], n_atoms)
+        part.indices[loud], part.values[loud] = found.indices, found.values
+        return part
+
+    return Codes.stack(map_batches(to_tolerance, len(signals), step))

@@ -1,0 +1,150 @@
+"""OMP with no Gram matrix, for few signals or very many atoms.
+
+A block of signals moves in step, so that one pass over the atoms serves all their residuals.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from .blocks import add_scaled, dot, four_dots
+from .compiler import kernel, routine
+from .gram import inverse_root
+from .rough import (
+    LANES,
+    highest,
+    multiply_rough,
+    new_pairs,
+    product_error,
+    round_residual,
+    shortlist,
+)
+from .step import COEFFICIENTS, INNER, advance, begin, target_for, workspaces
+from .vectors import at, rolled
+
+BLOCK = 48
+BLOCK_ITEMS = 1 << 20
+"""Fewer signals move together where their matrices would hold more than this."""
+CHUNK = 1024
+"""Atoms whose rough correlations are held at once."""
+
+
+class _Block(NamedTuple):
+    """The signals that are still being coded, one to a row."""
+
+    residuals: Array
+    best: Array  # the best atom so far
+    peaks: Array  # its correlation
+    leads: Array  # the largest rough correlation so far
+    pairs: Array  # the residuals, rounded
+    halves: Array  # the same memory, as int16
+    rough: Array  # the rough correlations with a chunk of atoms
+    listed: Array
+
+
+@routine
+def _consider(block: _Block, row: int, atom: int, correlation: Any) -> None:
+    if abs(correlation) > abs(block.peaks[row]):
+        block.best[row], block.peaks[row] = atom, correlation
+
+
+@routine
+def _search_all(block: _Block, count: int, atoms: Array, factors: Array, first_pass: bool) -> None:
+    last = len(atoms) - 1
+    for atom in range(0, len(atoms), 4):
+        four = atom, min(atom + 1, last), min(atom + 2, last), min(atom + 3, last)
+        if first_pass:
+            for k, energy in enumerate(four_dots(atoms, four, atoms, four)):
+                factors[four[k]] = inverse_root(energy)
+        for row in range(count):
+            products = four_dots(atoms, four, block.residuals, (row, row, row, row))
+            for k in range(4):
+                _consider(block, row, four[k], products[k] * factors[np.uintp(four[k])])
+
+
+@routine
+def _search_roughly(block: _Block, count: int, atoms: Array, factors: Array, strips: Array) -> None:
+    error = product_error(atoms.shape[1])
+    for row in range(count):
+        round_residual(block.residuals, row, block.halves)
+    for first in range(0, len(atoms), CHUNK):
+        length = min(CHUNK, len(atoms) - first)
+        multiply_rough(block.pairs[:count], strips[first // LANES :][: CHUNK // LANES], block.rough)
+        for row in range(count):
+            peak = highest(block.rough, row, length)
+            lead = block.leads[row] = max(block.leads[row], peak)
+            if peak + 2 * error < lead:
+                continue
+            for k in range(shortlist(block.rough, row, length, lead, error, block.listed)):
+                atom = first + block.listed[k]
+                product = dot(block.residuals, row, atoms, atom, atoms.shape[1])
+                _consider(block, row, atom, product * factors[atom])
+
+
+@kernel
+def code_directly(
+    signals: Array,
+    atoms: Array,
+    strips: Array,
+    factors: Array,
+    tolerance: float,
+    indices: Array,
+    values: Array,
+) -> None:
+    """Without `rough_panels` in `strips`, it tries every atom, and fills `factors` itself."""
+    n_features, sparsity = atoms.shape[1], values.shape[1]
+    size = max(min(len(signals), BLOCK, BLOCK_ITEMS // sparsity**2), 1)
+    pairs = new_pairs(size, signals)
+    block = _Block(
+        np.empty((size, n_features), signals.dtype),
+        np.empty(size, np.intp),
+        np.empty(size, signals.dtype),
+        np.empty(size, np.intp),
+        pairs,
+        pairs.view(np.int16),
+        np.empty((size, CHUNK + LANES), np.int32),
+        np.empty(CHUNK + LANES, np.intp),
+    )
+    works, active = workspaces(size, values), np.empty(size, np.intp)
+    energies, left = np.empty(size), np.empty(size)
+    for top in range(0, len(signals), size):
+        count = 0
+        for slot in range(min(size, len(signals) - top)):
+            begin(works[slot])
+            left[slot] = energies[slot] = dot(signals, top + slot, signals, top + slot, n_features)
+            active[count] = slot
+            count += left[slot] > max(target_for(works[slot], left[slot], tolerance), 0)
+        chosen = 0
+        while count and chosen < sparsity:
+            for row in range(count):
+                signal = top + active[row]
+                block.best[row] = block.peaks[row] = block.leads[row] = 0
+                for column in range(n_features):
+                    block.residuals[row, column] = at(signals, signal, column)
+                for k in range(chosen):
+                    weight, atom = -values[signal, k], indices[signal, k]
+                    add_scaled(block.residuals, row, weight, atoms, atom, n_features)
+            if len(strips):
+                _search_roughly(block, count, atoms, factors, strips)
+            else:
+                _search_all(block, count, atoms, factors, chosen == 0)
+            going, count = count, 0
+            for row in range(going):
+                slot, atom = active[row], block.best[row]
+                work, support = works[slot], indices[top + slot]
+                for k in range(chosen):
+                    inner = dot(atoms, support[k], atoms, atom, n_features)
+                    work[INNER, k] = inner * factors[support[k]] * factors[atom]
+                gain = advance(work, chosen, block.peaks[row], energies[slot])
+                if gain:
+                    support[chosen] = atom
+                    for k in range(chosen + 1):
+                        rolled()
+                        values[top + slot, k] = work[COEFFICIENTS, k] * factors[support[k]]
+                    left[slot] -= gain
+                    active[count] = slot
+                    count += left[slot] > target_for(work, energies[slot], tolerance)
+            chosen += 1

@@ -1,0 +1,131 @@
+"""Every route to dense OMP on the CPU gives the codes of plain NumPy, whatever its shortcuts."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import dlbench
+import reference
+from dlbench.kernels.cpu import dense, gram, lazy, rough
+from dlbench.kernels.cpu.blocks import readable
+
+
+@pytest.fixture(params=[dense.every_atom, dense.rough_atoms, dense.gram_rows])
+def route(request, monkeypatch):
+    monkeypatch.setattr(dense, "choose_route", lambda *_: (request.param, 1e4))
+
+
+def code(*arguments, **limits):
+    return dlbench.encode(*arguments, **limits).to_scipy().toarray()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_sizes_and_limits(route, dtype, seed):
+    rng = np.random.default_rng(seed)
+    m, p, n = rng.integers(1, 110), rng.integers(2, 70), rng.integers(2, [40, 2500][seed % 2])
+    signals = (rng.standard_normal((m, p)) * rng.uniform(0, 1, (m, 1))).astype(dtype)
+    atoms = (rng.standard_normal((n, p)) * rng.uniform(0.1, 10, (n, 1))).astype(dtype)
+    sparsity, tolerance = max(min(n, p) // 2, 1), [None, 0.2 * np.sqrt(p)][seed // 4]
+    expected = np.array(
+        [
+            reference.omp(y.astype(float), atoms.astype(float), sparsity, tolerance or 0)
+            for y in signals
+        ]
+    )
+    found = code(signals, atoms, sparsity, tolerance)
+    # In float32, rounding may settle a near tie the other way.
+    same = ((found != 0) == (expected != 0)).all(axis=1)
+    assert same.mean() >= (1 if dtype is np.float64 else 0.95)
+    assert_allclose(found[same], expected[same], atol=2e3 * np.finfo(dtype).eps)
+
+
+def test_atoms_closer_than_16_bits_are_told_apart(route, rng):
+    centres = rng.standard_normal((30, 41))
+    atoms = reference.unit(np.repeat(centres, 50, axis=0) + 1e-6 * rng.standard_normal((1500, 41)))
+    signals = rng.standard_normal((60, 41))
+    assert_array_equal(
+        dlbench.encode(signals, atoms, 1).indices[:, 0], abs(signals @ atoms.T).argmax(axis=1)
+    )
+
+
+@pytest.mark.parametrize("scale", [1e-12, 1, 1e12])
+def test_exactly_sparse_signals_stop_at_their_own_atoms(route, rng, dtype, scale):
+    atoms, truth = reference.unit(rng.standard_normal((1600, 200))), np.zeros((9, 1600))
+    for row in truth[1:]:
+        row[rng.choice(1599, 5, replace=False)] = rng.uniform(1, 2, 5)
+    atoms[-1] = 0
+    found = code((scale * truth @ atoms).astype(dtype), (scale * atoms).astype(dtype), 20)
+    assert_array_equal(found != 0, truth != 0)
+    assert_allclose(found, truth, atol=1e-5)
+
+
+def test_a_signal_outside_the_span_takes_no_atom(route):
+    assert not code(np.eye(40)[30:], np.eye(40)[:30], 3).any()
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [(np.nan, r"atoms\[17, 2\] is NaN"), (-np.inf, "infinite"), (1e30, "rescale")],
+)
+def test_bad_atoms_are_refused_whatever_the_signals(route, rng, bad, message):
+    atoms = rng.standard_normal((600, 8), np.float32)
+    atoms[17, 2] = bad
+    for signals in (np.ones((70, 8)), np.zeros((3, 8)), np.zeros((0, 8))):
+        for limits in ({"sparsity": 2}, {"tolerance": 0.5}):
+            with pytest.raises(dlbench.InputError, match=message):
+                dlbench.encode(signals.astype(np.float32), atoms, **limits)
+    with pytest.raises(dlbench.InputError, match="rescale"):
+        dlbench.encode(np.ones((1, 8), np.float32), atoms[:9] * np.float32(1e-30), 2)
+
+
+@pytest.mark.parametrize("clustered", [False, True])
+def test_the_lazy_search_makes_the_choices_of_the_full_scan(monkeypatch, rng, clustered):
+    atoms = rng.standard_normal((1501, 300))
+    if clustered:  # a few atoms then have far more reach than is typical
+        atoms[:90] += 2 * np.repeat(rng.standard_normal((15, 300)), 6, axis=0)
+    atoms = reference.unit(atoms)
+    signals = rng.standard_normal((40, 300)) + rng.standard_normal((40, 90)) @ atoms[:90]
+    assert lazy.lazy_search(atoms @ atoms.T, 1504, 48).steps == 48
+    monkeypatch.setattr(dense, "choose_route", lambda *_: (dense.gram_rows, 1e4))
+    assert_allclose(
+        code(signals, atoms, 48), [reference.omp(y, atoms, 48) for y in signals], atol=1e-9
+    )
+
+
+@pytest.mark.parametrize("p", [1, 9, 200])
+def test_rough_products_keep_to_their_bound(rng, dtype, p):
+    # Equal magnitudes make every rounding err the same way, which is the worst case.
+    atoms = np.concatenate([rng.standard_normal((37, p)), np.ones((1, p))]).astype(dtype)
+    panels = rough.rough_panels(readable(atoms))[0]
+    whole = panels.transpose(0, 2, 1).reshape(48, -1).copy().view(np.int16)[:38].astype(float)
+    unit = reference.unit(atoms.astype(float))
+    errors = abs(whole @ whole.T - rough.ONE**2 * unit @ unit.T)
+    assert errors.max() <= rough.product_error.py_func(p)
+
+
+@pytest.mark.parametrize(("n", "p"), [(5, 3), (130, 77), (1100, 40)])
+def test_the_gram_matrix_is_whole(rng, dtype, n, p):
+    atoms = rng.standard_normal((n, p)).astype(dtype)
+    found = gram.gram_matrix(atoms, gram.panels(atoms))
+    assert_allclose(found[:, :n], atoms @ atoms.T, atol=1e-4)
+    assert not found[:, n:].any()
+
+
+def test_threads_do_not_change_the_codes(rng):
+    for m, p, n, s in [(5, 300, 3000, 3), (90, 100, 5000, 6), (900, 200, 1600, 24)]:
+        signals, atoms = (rng.standard_normal((rows, p), np.float32) for rows in (m, n))
+        assert_array_equal(code(signals, atoms, s, threads=1), code(signals, atoms, s, threads=3))
+
+
+def test_65536_atoms_need_no_gram_matrix(rng):
+    signals, atoms = (rng.standard_normal((rows, 128), np.float32) for rows in (100, 65536))
+    tracemalloc.start()
+    codes = dlbench.encode(signals, atoms, 16)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * atoms.nbytes
+    assert dense.choose_route(10**9, atoms, 16)[0] is not dense.gram_rows
+    expected = reference.omp(signals[0].astype(float), atoms.astype(float), 16)
+    assert_allclose(codes.to_scipy()[:1].toarray()[0], expected, atol=1e-5)
