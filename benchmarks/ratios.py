@@ -4,32 +4,16 @@ Run `python benchmarks/ratios.py [NAME]...` in a clone with the `peers` extra. B
 ratio are timed in the same process, on the same threads, and both results are checked.
 """
 
-import statistics
-import sys
 import time
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+from common import error, main, patches, reference, timed
 
 import dlbench
 from dlbench import primitives
 from dlbench_datasets.photos import Photos
 from dlbench_datasets.planted import Planted
-
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
-import reference
-
-
-def timed(call: Callable[[], Any], repeats: int = 5) -> tuple[Any, float]:
-    time.sleep(0.3)  # for the idle threads of whatever ran before to stop spinning
-    result, times = call(), []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return result, statistics.median(times)
 
 
 def show(name: str, ours: float, theirs: float, yardstick: str, errors: str = "") -> None:
@@ -38,16 +22,6 @@ def show(name: str, ours: float, theirs: float, yardstick: str, errors: str = ""
         f"{errors}",
         flush=True,
     )
-
-
-def patches(count: int, side: int = 8, dtype: Any = np.float32) -> tuple[Any, Any]:
-    found = Photos().signals(count, 8192, (side, side), np.random.default_rng(0))
-    return found.train.astype(dtype), found.test.astype(dtype)
-
-
-def error(signals: Any, dictionary: Any, sparsity: int) -> float:
-    codes = dlbench.encode(signals, dictionary, sparsity).to_scipy()
-    return reference.rmse(signals, codes @ dictionary.atoms)
 
 
 def sbo() -> None:
@@ -167,6 +141,4 @@ def online() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (sbo, composite, pairwise, poster, online)}
-    for chosen in sys.argv[1:] or parts:
-        parts[chosen]()
+    main(sbo, composite, pairwise, poster, online)

@@ -6,10 +6,8 @@ array's precision. Shapes and values are trusted: `dlbench.encode` is the checke
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -38,7 +36,6 @@ __all__ = [
     "to_host",
     "unit_rows",
     "usage_gram",
-    "users",
 ]
 
 
@@ -131,14 +128,6 @@ def usage_gram(codes: Codes) -> Array:
     return _kernels(codes.values).usage_gram(codes)
 
 
-def users(codes: Codes) -> Iterator[tuple[int, Array, Array]]:
-    """Each atom in use, with the rows and slots of the codes that hold it. CPU only."""
-    index = _kernels(codes.values).index_users(codes.indices, codes.values, codes.n_atoms)
-    for atom, (start, stop) in enumerate(pairwise(index.starts)):
-        if stop > start:
-            yield atom, index.signals[start:stop], index.slots[start:stop]
-
-
 def sweep(residual: Array, atoms: Array, codes: Codes, group: int = 1) -> tuple[Array, Codes]:
     """One pass of the AK-SVD update, which returns new atoms and codes and uses up `residual`.
 
@@ -158,9 +147,14 @@ def polar(matrices: Array, anchors: Array) -> Array:
 
 def principal_axes(signals: Array) -> Array:
     """A whole orthonormal basis of the signals' right singular vectors, strongest first."""
-    wide = signals.astype(np.float64)
+
+    def scatter(rows: slice) -> Array:
+        wide = signals[rows].astype(np.float64)
+        return wide.T @ wide
+
+    step = len(signals) if on_gpu(signals) else max(len(signals) // 16, 2048)
     with serial_blas:
-        _, vectors = namespace(signals).linalg.eigh(wide.T @ wide)
+        _, vectors = namespace(signals).linalg.eigh(sum(map_batches(scatter, len(signals), step)))
     return like(vectors.T[::-1], signals)
 
 

@@ -7,7 +7,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import dlbench
 import reference
-from dlbench_plugins import minibatch, sedil, sukro, tksvd, uonb
+from dlbench.simd import widened
+from dlbench_plugins import (
+    ksvd_update,
+    minibatch,
+    minibatch_update,
+    sedil,
+    sukro,
+    tksvd_update,
+    uonb,
+)
 
 
 def error(signals, dictionary, sparsity):
@@ -41,15 +50,56 @@ def test_uonb_takes_a_procrustes_step_for_each_basis(rng):
     assert_allclose(found, bases, atol=1e-8)
 
 
-def test_tksvd_finds_a_rank_one_tensor(rng):
-    a, b, x = (
-        reference.unit(rng.normal(size=5)),
-        reference.unit(rng.normal(size=7)),
-        rng.normal(size=9),
+@pytest.mark.parametrize("scale", [1e-12, 1, 1e12])
+def test_ksvd_fits_the_leading_singular_pair(rng, dtype, scale):
+    signals, atoms = rng.standard_normal((90, 21)), reference.unit(rng.standard_normal((40, 21)))
+    codes = dlbench.encode((scale * signals).astype(dtype), atoms, 2)
+    weights = codes.to_scipy().toarray() / np.float64(scale)
+    residual = (scale * (signals - weights @ atoms)).astype(dtype)
+    found = ksvd_update.update(residual, atoms.astype(dtype), codes)[0]
+    for atom in np.flatnonzero(weights.any(axis=0)):
+        rows = np.flatnonzero(weights[:, atom])
+        weights[rows, atom] = 0
+        wanted = signals[rows] - weights[rows] @ atoms
+        direction = np.linalg.svd(wanted)[2][0]
+        atoms[atom] = direction * np.sign(direction @ atoms[atom])
+        weights[rows, atom] = wanted @ atoms[atom]
+    assert_allclose(found, atoms, atol=3e3 * np.finfo(dtype).eps)
+
+
+def test_tksvd_alternates_on_each_pair_in_turn(rng):
+    left, right = reference.unit(rng.normal(size=(6, 5))), reference.unit(rng.normal(size=(9, 7)))
+    patches = rng.normal(size=(40, 5, 7))
+    codes = dlbench.encode(patches.reshape(40, -1), dlbench.Separable(left, right), 3)
+    found = tksvd_update.update(widened(patches), left, right, codes, 2)
+    grids = codes.to_scipy().toarray().reshape(40, 6, 9)
+    for i, j in np.argwhere(grids.any(axis=0)):
+        rows = np.flatnonzero(grids[:, i, j])
+        x, grids[rows, i, j] = grids[rows, i, j], 0
+        wanted = patches[rows] - left.T @ grids[rows] @ right
+        for _ in range(2):
+            left[i] = reference.unit(np.einsum("k,kab,b->a", x, wanted, right[j]))
+            right[j] = reference.unit(np.einsum("k,kab,a->b", x, wanted, left[i]))
+            x = wanted @ right[j] @ left[i]
+        grids[rows, i, j] = x
+    assert_allclose(found[0], left, atol=1e-10)
+    assert_allclose(found[1], right, atol=1e-10)
+
+
+@pytest.mark.parametrize("n_atoms", [50, 1100])
+def test_a_mini_batch_sweep_refits_each_atom_in_turn(rng, n_atoms):
+    signals, atoms = rng.normal(size=(900, 30)), reference.unit(rng.normal(size=(n_atoms, 30)))
+    codes = dlbench.encode(signals, atoms, 3)
+    sums = np.zeros((n_atoms, n_atoms)), np.zeros_like(atoms)
+    found, x = (
+        minibatch_update.descend(atoms, *sums, codes, signals, 0.5),
+        codes.to_scipy().toarray(),
     )
-    tensor = np.einsum("k,i,j->kij", x, a, b)
-    fit = tksvd.rank_one(tensor, np.eye(5)[0], np.eye(7)[0], np.ones(9), 2)
-    assert_allclose(np.einsum("i,j,k->kij", *fit), tensor, atol=1e-12)
+    gram, cross = x.T @ x, x.T @ signals
+    for j in np.flatnonzero(np.diag(gram)):
+        step = (cross[j] - gram[j] @ atoms) / gram[j, j]
+        atoms[j] = reference.unit(atoms[j] + minibatch_update.OVERSHOOT * step)
+    assert_allclose(found, atoms, atol=1e-9)
 
 
 def test_sedil_cost_is_the_papers_and_its_gradient_matches_finite_differences(rng):

@@ -21,7 +21,12 @@ MAX_PANELS = 6
 MARKERS = "osD^vP<X>*h"
 DASHES = ["-", "--", "-.", ":"]
 
-STYLE = sns.axes_style("whitegrid") | {"text.parse_math": False, "pdf.fonttype": 42, "font.size": 9}
+STYLE = sns.axes_style("whitegrid") | {
+    "text.parse_math": False,
+    "pdf.fonttype": 42,  # publishers refuse Type 3
+    "font.size": 9,
+    "axes.titley": 1.0,  # finding the place anew measures every tick label
+}
 
 
 @dataclass(frozen=True)
@@ -73,7 +78,7 @@ def panels(titles: list[str], heading: str) -> tuple[Figure, list[Any]]:
         (2.2 + (6.3 if columns == 1 else 4.6) * columns, 5.2 if rows == 1 else 3.9 * rows),
         layout="constrained",
     )
-    figure.suptitle(heading, fontweight="bold")
+    figure.suptitle(heading)
     axes = [figure.add_subplot(rows, columns, i + 1) for i in range(len(titles))]
     for ax, title in zip(axes, titles, strict=True):
         ax.set_title(textwrap.fill(title, 55), fontsize=9)

@@ -24,7 +24,7 @@ def gallery(images: dict[str, Array], heading: str, limits: tuple[float, float])
     columns = min(len(images), 4 if len(images) <= 12 else 6)
     rows = math.ceil(len(images) / columns)
     figure = Figure((max(2.5 * columns, 5), 2.7 * rows + 0.3), layout="constrained")
-    figure.suptitle(heading, fontweight="bold")
+    figure.suptitle(heading)
     for i, (title, image) in enumerate(images.items()):
         ax = figure.add_subplot(rows, columns, i + 1)
         aspect: Any = "equal" if 0.2 < image.shape[0] / image.shape[1] < 5 else "auto"

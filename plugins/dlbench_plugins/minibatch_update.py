@@ -7,6 +7,8 @@ from dlbench.simd import TILE_BYTES, at, kernel, lanes_of, load_tile, store, wid
 
 OVERSHOOT = 1.6
 """Stepping past each atom's own optimum makes up for sweeping only once a batch."""
+CACHE_BYTES, GROUP = 1 << 18, 96
+"""A dictionary that would not stay in cache is swept in groups of atoms."""
 
 
 def descend(
@@ -17,9 +19,24 @@ def descend(
     gram += primitives.usage_gram(codes)
     cross *= kept
     cross += primitives.correlate(codes, batch)
-    wide = widened(atoms, TILE_BYTES)
-    _sweep(wide, gram, widened(cross, TILE_BYTES))
+    wide, targets = widened(atoms, TILE_BYTES), widened(cross, TILE_BYTES)
+    size = len(atoms) if wide.nbytes <= CACHE_BYTES else GROUP
+    for first in range(0, len(atoms), size):
+        group = slice(first, first + size)
+        own = wide[group].copy() if size < len(atoms) else wide
+        if own is not wide:  # the atoms outside a group stand still, so one product covers them
+            wide[group] = 0
+            targets[group] -= _product(gram[group], wide)
+        _sweep(own, np.ascontiguousarray(gram[group, group]), targets[group])
+        wide[group] = own
     return wide[:, : atoms.shape[1]].copy()
+
+
+def _product(left: Array, right: Array) -> Array:
+    """`left @ right` on all threads, summed in an order that does not depend on their number."""
+    with primitives.serial_blas:
+        parts = primitives.map_batches(lambda k: left[:, k] @ right[k], len(right), 4 * GROUP)
+    return np.add.reduce(parts)
 
 
 @kernel

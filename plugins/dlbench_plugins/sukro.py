@@ -38,6 +38,18 @@ class KroneckerSum(Dense):
         return self.terms * (self.sizes[0] * self.sizes[2] + self.sizes[1] * self.sizes[3])
 
 
+def shrunk(matrix: Array, amount: float) -> tuple[Array, int]:
+    """`matrix` with `amount` taken off each singular value, and the rank that is left."""
+    wide = matrix if len(matrix) <= matrix.shape[1] else matrix.T
+    squares, u = np.linalg.eigh(wide @ wide.T)  # a third of the cost of an SVD
+    strengths = np.sqrt(np.maximum(squares, 1e-14 * squares[-1]) + np.finfo(float).tiny)
+    shares = np.maximum(1 - amount / strengths, 0)
+    shares[-1] = shares[-1] or 1  # a dictionary needs at least one term
+    u, shares = u[:, shares > 0], shares[shares > 0]
+    result = (u * shares) @ (u.T @ wide)
+    return result if wide is matrix else result.T, len(shares)
+
+
 def refit(
     gram: Array, cross: Array, atoms: Array, weight: float, sizes: Sizes, steps: int
 ) -> tuple[Array, int]:
@@ -48,12 +60,9 @@ def refit(
     dual = np.zeros_like(low_rank)
     for _ in range(steps):
         free = rearranged(inverse @ (cross + mu * restored(low_rank - dual, sizes)), sizes)
-        u, strengths, vt = np.linalg.svd(free + dual, full_matrices=False)
-        kept = np.maximum(strengths - weight / mu, 0)
-        kept[0] = kept[0] or strengths[0]  # a dictionary needs at least one term
-        low_rank = (u * kept) @ vt
+        low_rank, terms = shrunk(free + dual, weight / mu)
         dual += free - low_rank
-    return restored(low_rank, sizes), int(np.count_nonzero(kept))
+    return restored(low_rank, sizes), terms
 
 
 @dataclass(frozen=True)

@@ -1,53 +1,23 @@
-"""Polar factors by scaled Newton-Schulz steps, which need only products and beat a small SVD."""
+"""Polar factors, by one SVD a thread."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from ..arrays import Array, like
-from ..limits import ANCHOR, MAX_POLAR_STEPS, polar_scales
-from ..threads import map_batches
-from .blocks import multiply_wide, readable
-from .compiler import kernel
-from .vectors import lanes_of
+from ..limits import ANCHOR
+from ..threads import map_batches, serial_blas
 
 
 def polar(matrices: Array, anchors: Array) -> Array:
-    matrices = readable(matrices)
-    factors, size = like(anchors, matrices).copy(), matrices.itemsize
-    scales = np.array(polar_scales(size))
-    map_batches(
-        lambda k: _polar(matrices[k.start], factors[k.start], ANCHOR[size], scales), len(factors), 1
-    )
+    factors = like(anchors, matrices).copy()
+
+    def work(batch: slice) -> None:
+        wide = matrices[batch.start].astype(np.float64)
+        if norm := np.linalg.norm(wide):
+            u, _, vt = np.linalg.svd(wide / norm + ANCHOR[factors.itemsize] * factors[batch.start])
+            factors[batch.start] = u @ vt
+
+    with serial_blas:
+        map_batches(work, len(factors), 1)
     return factors
-
-
-@kernel
-def _polar(matrix: Array, factor: Array, anchor: float, scales: Array) -> None:
-    """Overwrite `factor`, which holds the anchor, unless `matrix` gives no reason to."""
-    size, lanes = len(matrix), lanes_of(matrix)
-    norm = np.sqrt(np.sum(matrix.astype(np.float64) ** 2))
-    if norm == 0:
-        return
-    scratch = np.zeros((3, size, (size + lanes - 1) // lanes * lanes), matrix.dtype)
-    current, gram, following = scratch[0], scratch[1], scratch[2]
-    for i in range(size):
-        for j in range(size):
-            current[i, j] = matrix[i, j] / norm + anchor * factor[i, j]
-    for step in range(MAX_POLAR_STEPS):
-        multiply_wide(current[:, :size].T, current, gram)
-        scale = scales[step] if step < len(scales) else 1.0
-        cubic, deviation = matrix.dtype.type(-0.5 * scale**3), 0.0
-        for i in range(size):
-            deviation += abs(1 - gram[i, i])
-            for j in range(size):
-                gram[i, j] *= cubic
-            gram[i, i] += 1.5 * scale
-        multiply_wide(current[:, :size], gram, following)
-        current, following = following, current
-        # A step squares the deviation, so this one has left only rounding.
-        if step >= len(scales) and deviation < np.sqrt(np.finfo(matrix.dtype).eps):
-            for i in range(size):
-                for j in range(size):
-                    factor[i, j] = current[i, j]
-            return

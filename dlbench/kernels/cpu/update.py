@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ..arrays import Array, Codes, like
 from ..threads import map_batches
 from .blocks import add_scaled, dot, readable
 from .compiler import kernel, routine
-from .vectors import lanes_of, prefetch
+from .vectors import at, lanes_of, load, prefetch, rolled, store
 
 AHEAD = 8
 """How many signals in advance residuals are fetched, since an atom's users are scattered."""
@@ -99,8 +99,27 @@ def _visit(
                 row = users.signals[entry]  # x <- F d
                 value = dot(residual, row, after, atom, size) + users.weights[entry] * overlap
                 values[row, users.slots[entry]] = value
-        for atom in range(first, last if last < stop else first):
+                if group == 1:  # while the row is at hand
+                    _exchange(residual, row, users.weights[entry], before, value, after, atom)
+        for atom in range(first, last if group > 1 and last < stop else first):
             for entry in range(users.starts[atom], users.starts[atom + 1]):
-                row = users.signals[entry]
-                add_scaled(residual, row, users.weights[entry], before, atom, size)
-                add_scaled(residual, row, -values[row, users.slots[entry]], after, atom, size)
+                row, weight = users.signals[entry], users.weights[entry]
+                _exchange(
+                    residual, row, weight, before, values[row, users.slots[entry]], after, atom
+                )
+
+
+@routine
+def _exchange(
+    residual: Array, row: int, old: Any, before: Array, new: Any, after: Array, atom: int
+) -> None:
+    """Put the atom's old share back into a residual, and take its new share off."""
+    size, lanes = residual.shape[1], lanes_of(residual)
+    whole = size - size % lanes
+    for column in range(0, whole, lanes):
+        rolled()
+        change = old * load(before, atom, column) - new * load(after, atom, column)
+        store(residual, row, column, load(residual, row, column) + change)
+    for column in range(whole, size):
+        rolled()
+        residual[row, column] += old * at(before, atom, column) - new * at(after, atom, column)
