@@ -27,7 +27,7 @@ def ours(kind: Any) -> dict[str, Any]:
 def growth(name: str, call: Callable[[Any], Any], inputs: list[Any]) -> None:
     seconds, peaks = [], []
     for data in inputs:
-        seconds.append(timed(partial(call, data), 9, 1)[1])
+        seconds.append(timed(partial(call, data), 9, 0.7)[1])
         tracemalloc.start()
         call(data)
         peaks.append(tracemalloc.get_traced_memory()[1] / 1e6)
@@ -42,7 +42,8 @@ def growth(name: str, call: Callable[[Any], Any], inputs: list[Any]) -> None:
 
 def learners() -> None:
     """10,000, 100,000 and 1,000,000 patches. Each step shows the factors in time and memory."""
-    signals, external = patches(1_000_000)
+    signals, external = patches(500_000)
+    signals = np.concatenate([signals, signals[:, ::-1]])  # the photographs hold too few
     inputs = [signals[:count] for count in (10_000, 100_000, 1_000_000)]
     atoms = dlbench.learn(external)
     growth("encode", lambda y: dlbench.encode(y, atoms, 8), inputs)

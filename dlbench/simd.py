@@ -5,7 +5,7 @@ Importing this imports Numba, which is slow, so keep kernels in a module that `l
 
 from .kernels.cpu.blocks import add_scaled, aligned, dot, multiply, multiply_wide, readable, widened
 from .kernels.cpu.compiler import kernel, routine
-from .kernels.cpu.update import index_users
+from .kernels.cpu.users import Users, fetch_ahead, index_users, on_parts, part_size
 from .kernels.cpu.vectors import (
     TILE_BYTES,
     at,
@@ -13,6 +13,7 @@ from .kernels.cpu.vectors import (
     lanes_of,
     largest,
     load,
+    load_first,
     load_tile,
     maximum,
     minimum,
@@ -25,21 +26,26 @@ from .kernels.cpu.vectors import (
 
 __all__ = [
     "TILE_BYTES",
+    "Users",
     "add_scaled",
     "aligned",
     "at",
     "dot",
     "exceeds",
+    "fetch_ahead",
     "index_users",
     "kernel",
     "lanes_of",
     "largest",
     "load",
+    "load_first",
     "load_tile",
     "maximum",
     "minimum",
     "multiply",
     "multiply_wide",
+    "on_parts",
+    "part_size",
     "prefetch",
     "readable",
     "rolled",

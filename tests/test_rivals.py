@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import dlbench
 import reference
-from dlbench.simd import widened
 from dlbench_plugins import (
     ksvd_update,
     minibatch,
@@ -71,7 +70,7 @@ def test_tksvd_alternates_on_each_pair_in_turn(rng):
     left, right = reference.unit(rng.normal(size=(6, 5))), reference.unit(rng.normal(size=(9, 7)))
     patches = rng.normal(size=(40, 5, 7))
     codes = dlbench.encode(patches.reshape(40, -1), dlbench.Separable(left, right), 3)
-    found = tksvd_update.update(widened(patches), left, right, codes, 2)
+    found = tksvd_update.update(patches.reshape(40, -1), left, right, codes, 2)
     grids = codes.to_scipy().toarray().reshape(40, 6, 9)
     for i, j in np.argwhere(grids.any(axis=0)):
         rows = np.flatnonzero(grids[:, i, j])

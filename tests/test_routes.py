@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import dlbench
 import reference
-from dlbench.kernels.cpu import dense, gram, lazy, rough
+from dlbench.kernels.cpu import dense, gram, lazy, rough, users
 from dlbench.kernels.cpu.blocks import readable
 
 
@@ -129,3 +129,25 @@ def test_65536_atoms_need_no_gram_matrix(rng):
     assert dense.choose_route(10**9, atoms, 16)[0] is not dense.gram_rows
     expected = reference.omp(signals[0].astype(float), atoms.astype(float), 16)
     assert_allclose(codes.to_scipy()[:1].toarray()[0], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("ak-svd", {}),
+        ("pak-svd", {"group": 5}),
+        ("pak-svd", {}),
+        ("pairwise-ak-svd", {}),
+        ("tksvd", {}),
+    ],
+)
+def test_a_sweep_in_parts_is_the_sweep_of_the_whole(monkeypatch, rng, name, settings):
+    signals = rng.standard_normal((16_500, 9))
+
+    def atoms(entries, threads):
+        monkeypatch.setattr(users, "PART_ENTRIES", entries)
+        sizes = {"n_atoms": 16, "sparsity": 3, "iterations": 2}
+        return dlbench.learn(signals, name, threads=threads, **sizes, **settings).atoms
+
+    assert_allclose(atoms(100, 2), atoms(10**9, 2), atol=1e-10)
+    assert_array_equal(atoms(100, 1), atoms(100, 3))

@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 
 from dlbench import Array, Codes
-from dlbench.simd import add_scaled, dot, index_users, kernel, prefetch, routine, widened
-
-AHEAD = 8
+from dlbench.simd import add_scaled, dot, fetch_ahead, index_users, kernel, routine, widened
 
 
 def update(residual: Array, atoms: Array, codes: Codes) -> tuple[Array, Codes]:
@@ -25,12 +23,14 @@ def _sweep(residual: Array, atoms: Array, values: Array, users: Any) -> None:
     for atom in range(len(atoms)):
         first, count = users.starts[atom], users.starts[atom + 1] - users.starts[atom]
         for i in range(count):
-            prefetch(residual, users.signals[first + i + AHEAD], 0)
+            fetch_ahead(residual, users, first + i)
             for column in range(size):
                 wanted[i, column] = residual[users.signals[first + i], column]
             add_scaled(wanted, i, users.weights[first + i], atoms, atom, size)
         _leading_direction(wanted[:count], atoms, atom, basis)
         for i in range(count):
+            fetch_ahead(residual, users, first + i)
+            fetch_ahead(values, users, first + i)
             row, value = users.signals[first + i], dot(wanted, i, atoms, atom, atoms.shape[1])
             values[row, users.slots[first + i]] = value
             for column in range(size):

@@ -11,14 +11,18 @@ import numpy as np
 
 from dlbench import Array, Codes, primitives
 from dlbench.simd import (
+    Users,
     aligned,
     at,
     dot,
+    fetch_ahead,
     index_users,
     kernel,
     lanes_of,
     load,
     multiply_wide,
+    on_parts,
+    part_size,
     prefetch,
     rolled,
     routine,
@@ -26,7 +30,7 @@ from dlbench.simd import (
     widened,
 )
 
-AHEAD = 8
+AHEAD = 16
 
 
 class Patches(NamedTuple):
@@ -57,29 +61,30 @@ def _sweep(
     """Refit each atom of `moving` and its coefficients in turn. `values` changes in place."""
     atoms, gram = widened(moving), np.einsum("ip,jp->ij", fixed, fixed)
     partners = widened(fixed)
-    seen = aligned((values.size, atoms.shape[1]), atoms.dtype, np.empty)
+    size = len(lines) // len(values)
 
-    def project(rows: slice) -> None:
-        _project(lines, partners, other, seen, rows.start, rows.stop)
+    def prepare(rows: slice) -> tuple[Array, ...]:
+        users = index_users(own[rows], values[rows], len(atoms))
+        seen = aligned((values[rows].size, atoms.shape[1]), atoms.dtype, np.empty)
+        _project(lines[rows.start * size : rows.stop * size], partners, other[rows], seen)
+        wanted = np.empty((np.diff(users.starts).max(), atoms.shape[1]), atoms.dtype)
+        return seen, wanted, own[rows], other[rows], values[rows], *users
 
-    primitives.map_batches(project, len(values), 4096)
-    _refit(
-        atoms,
-        gram,
-        seen,
-        own,
-        other,
-        values,
-        index_users(own, values, len(atoms)),
-    )
+    # The parts meet once an atom: each finishes one atom, and sums its share of the next.
+    parts = primitives.map_batches(prepare, len(values), part_size(values, len(atoms)))
+    sums = aligned((len(parts), 1, atoms.shape[1]), atoms.dtype)
+    for atom in range(len(atoms) + 1):
+        on_parts(_visit, (atom, atoms, gram), sums, parts)
+        if atom < len(atoms):
+            _refit(atoms[atom], sums)
     return atoms[:, : moving.shape[1]].copy()
 
 
 @kernel
-def _project(lines: Array, fixed: Array, other: Array, seen: Array, start: int, stop: int) -> None:
+def _project(lines: Array, fixed: Array, other: Array, seen: Array) -> None:
     width, size = other.shape[1], len(lines) // len(other)
     partners = np.empty((width, fixed.shape[1]), fixed.dtype)
-    for patch in range(start, stop):
+    for patch in range(len(other)):
         for slot in range(width):
             for column in range(0, fixed.shape[1], lanes_of(fixed)):
                 rolled()
@@ -88,51 +93,63 @@ def _project(lines: Array, fixed: Array, other: Array, seen: Array, start: int, 
 
 
 @kernel
-def _refit(
-    atoms: Array, gram: Array, seen: Array, own: Array, other: Array, values: Array, users: Any
+def _refit(atom: Array, sums: Array) -> None:
+    """An atom that no patch uses stays as it is."""
+    target = sums[:, 0].astype(np.float64).sum(axis=0)
+    norm = np.sqrt(np.sum(target**2))
+    for column in range(len(atom) if norm > 0 else 0):
+        atom[column] = target[column] / norm
+
+
+@kernel
+def _visit(
+    atom: int,
+    atoms: Array,
+    gram: Array,
+    target: Array,
+    seen: Array,
+    wanted: Array,
+    own: Array,
+    other: Array,
+    values: Array,
+    *index: Any,
 ) -> None:
-    width, size = values.shape[1], atoms.shape[1]
-    wanted = np.empty((np.diff(users.starts).max(), size), atoms.dtype)
+    """Fit a part's coefficients to the atom before this one, and sum what this one should be."""
+    users, width, size = Users(*index), values.shape[1], atoms.shape[1]
     system = np.empty((width, width + 1))
-    for atom in range(len(atoms)):
-        first, last = users.starts[atom], users.starts[atom + 1]
-        previous = atoms[atom].copy()
-        # With the atom at zero, taking off every pair leaves R_k, which still holds its share.
-        atoms[atom] = 0
-        target = np.zeros((1, size), atoms.dtype)
-        for entry in range(first, last):
-            patch, slot = users.signals[entry], users.slots[entry]
-            later = users.signals[entry + AHEAD]
-            prefetch(seen, later * width + users.slots[min(entry + AHEAD, last - 1)], 0)
-            prefetch(values, later, 0)
-            prefetch(own, later, 0)
-            prefetch(other, later, 0)
-            partner = at(other, patch, slot)
-            for column in range(0, size, lanes_of(atoms)):
+    entry = first = users.starts[max(atom - 1, 0)]
+    while entry < users.starts[atom]:
+        fetch_ahead(values, users, entry)
+        patch, count = users.signals[entry], 0
+        while entry + count < users.starts[atom] and users.signals[entry + count] == patch:
+            system[count, width] = dot(wanted, entry + count - first, atoms, atom - 1, size)
+            count += 1
+        if count == 1:
+            values[patch, users.slots[entry]] = system[0, width]
+        else:
+            _solve(system, gram, other[patch], values[patch], users.slots[entry : entry + count])
+        entry += count
+    if atom == len(atoms):
+        return
+    # With the atom at zero, taking off every pair leaves R_k, which still holds its share.
+    rest, first, last = atoms.copy(), users.starts[atom], users.starts[atom + 1]
+    rest[atom], target[:] = 0, 0
+    for entry in range(first, last):
+        patch, slot, later = users.signals[entry], users.slots[entry], min(entry + AHEAD, last - 1)
+        prefetch(seen, users.signals[later] * width + users.slots[later], 0)
+        prefetch(values, users.signals[later], 0)
+        prefetch(own, users.signals[later], 0)
+        prefetch(other, users.signals[later], 0)
+        partner = at(other, patch, slot)
+        for column in range(0, size, lanes_of(atoms)):
+            rolled()
+            line = load(seen, patch * width + slot, column)
+            for k in range(width):
                 rolled()
-                line = load(seen, patch * width + slot, column)
-                for k in range(width):
-                    rolled()
-                    share = at(values, patch, k) * at(gram, partner, at(other, patch, k))
-                    line -= share * load(atoms, at(own, patch, k), column)
-                store(wanted, entry - first, column, line)
-                store(target, 0, column, load(target, 0, column) + at(values, patch, slot) * line)
-        norm = np.sqrt(np.sum(target.astype(np.float64) ** 2))
-        for column in range(size):
-            atoms[atom, column] = target[0, column] / norm if norm > 0 else previous[column]
-        entry = first
-        while entry < last:
-            patch, count = users.signals[entry], 0
-            while entry + count < last and users.signals[entry + count] == patch:
-                system[count, width] = dot(wanted, entry + count - first, atoms, atom, size)
-                count += 1
-            if count == 1:
-                values[patch, users.slots[entry]] = system[0, width]
-            else:
-                _solve(
-                    system, gram, other[patch], values[patch], users.slots[entry : entry + count]
-                )
-            entry += count
+                share = at(values, patch, k) * at(gram, partner, at(other, patch, k))
+                line -= share * load(rest, at(own, patch, k), column)
+            store(wanted, entry - first, column, line)
+            store(target, 0, column, load(target, 0, column) + at(values, patch, slot) * line)
 
 
 @routine

@@ -23,16 +23,13 @@ class TkSvd(SeparableLearner):
     steps: Count = 3
 
     def learn(self, signals: Array, context: Context) -> Iterator[Dictionary]:
-        from dlbench.simd import widened
-
         from .tksvd_update import update
 
         dictionary = self.first_factors(signals, context)
-        patches = widened(signals.reshape(len(signals), dictionary.left.shape[1], -1))
         for _ in range(self.iterations):
             codes = dictionary.encode(signals, self.sparsity)
             dictionary = Separable(
-                *update(patches, dictionary.left, dictionary.right, codes, self.steps)
+                *update(signals, dictionary.left, dictionary.right, codes, self.steps)
             )
             yield dictionary
 

@@ -4,16 +4,23 @@ from typing import Any
 
 import numpy as np
 
-from dlbench import Array, Codes
+from dlbench import Array, Codes, primitives
 from dlbench.simd import (
+    Users,
     add_scaled,
+    aligned,
     at,
     dot,
+    fetch_ahead,
     index_users,
     kernel,
     lanes_of,
     load,
+    load_first,
     multiply_wide,
+    on_parts,
+    part_size,
+    readable,
     routine,
     store,
     widened,
@@ -21,72 +28,116 @@ from dlbench.simd import (
 
 
 def update(
-    patches: Array, left: Array, right: Array, codes: Codes, steps: int
+    signals: Array, left: Array, right: Array, codes: Codes, steps: int
 ) -> tuple[Array, Array]:
-    """New factors. `patches` has shape (n_patches, height, width), and is `widened`."""
-    left, wide, values = left.copy(), widened(right), codes.values.copy()
-    pairs = np.divmod(codes.indices, np.int32(len(right)))
-    users = index_users(codes.indices, values, codes.n_atoms)
-    _sweep(patches.reshape(len(patches), -1), left, wide, *pairs, values, users, steps)
+    """New factors, for patches flattened row by row.
+
+    Each pair (a, b) and its coefficients x are fitted, by alternating, to what the other pairs
+    leave of its users. Large sets of patches are cut into parts, which meet for each new a and b.
+    """
+    left, wide, outer = left.copy(), widened(right), np.empty((1, signals.shape[1]), left.dtype)
+    in_use = np.flatnonzero(np.bincount(codes.indices[codes.values != 0]))
+
+    def prepare(rows: slice) -> tuple[Array, ...]:
+        indices, values = codes.indices[rows], codes.values[rows].copy()
+        users = index_users(indices, values, codes.n_atoms)
+        pairs = np.stack(np.divmod(indices, np.int32(len(right))), axis=2).reshape(len(values), -1)
+        wanted = np.empty((np.diff(users.starts).max() + wide.shape[1], outer.size), left.dtype)
+        return readable(signals[rows]), wanted, pairs, values, *users
+
+    parts = primitives.map_batches(prepare, len(codes), part_size(codes.values, len(in_use) + 1))
+    sums = aligned((len(parts), 1, left.shape[1] * wide.shape[1]), left.dtype)
+    fitted = -1
+    for pair in in_use.tolist():
+        a, b = left[pair // len(right)], wide[pair % len(right), : right.shape[1]]
+        for _ in range(steps):
+            on_parts(_visit, (fitted, pair, left, wide, outer), sums, parts)
+            _alternate(sums, a, b, outer)
+            fitted = pair
     return left, wide[:, : right.shape[1]].copy()
 
 
 @kernel
-def _sweep(
-    patches: Array,
+def _visit(
+    fitted: int,
+    pair: int,
     left: Array,
     right: Array,
-    firsts: Array,
-    seconds: Array,
+    outer: Array,
+    mixed: Array,
+    signals: Array,
+    wanted: Array,
+    pairs: Array,
     values: Array,
-    users: Any,
-    steps: int,
+    *index: Any,
 ) -> None:
-    (height, width), sparsity = (left.shape[1], right.shape[1]), values.shape[1]
-    wanted = np.empty((np.diff(users.starts).max(), height * width), left.dtype)
-    grids = wanted.reshape(-1, height, width)
-    lefts, rights = (
-        np.empty((height, sparsity), left.dtype),
-        np.empty((sparsity, width), left.dtype),
-    )
-    for pair in range(len(users.starts) - 1):
-        span = slice(users.starts[pair], users.starts[pair + 1])
-        rows, slots, weights = users.signals[span], users.slots[span], users.weights[span]
-        for i, row in enumerate(rows):  # each patch, less the shares of its other pairs
-            values[row, slots[i]] = 0
-            for k in range(sparsity):
-                for line in range(height):
-                    lefts[line, k] = at(values, row, k) * at(left, at(firsts, row, k), line)
-                for column in range(0, width, lanes_of(right)):
-                    store(rights, k, column, load(right, at(seconds, row, k), column))
-            multiply_wide(lefts, rights, grids[i])
-            for column in range(0, height * width, lanes_of(right)):
-                store(wanted, i, column, load(patches, row, column) - load(wanted, i, column))
-        if len(rows):
-            _rank_one(wanted, left[pair // len(right)], right[pair % len(right)], weights, steps)
-        for i, row in enumerate(rows):
-            values[row, slots[i]] = weights[i]
+    """Fit x to the pair `fitted`, which is `outer`; then sum the users of `pair`, weighted by x."""
+    users, size = Users(*index), signals.shape[1]
+    first, last = users.starts[pair], users.starts[pair + 1]
+    if fitted != pair:
+        start, stop = users.starts[max(fitted, 0)], users.starts[fitted + 1]
+        for entry in range(start, stop):
+            fetch_ahead(values, users, entry)
+            value = dot(wanted, entry - start, outer, 0, size)
+            values[users.signals[entry], users.slots[entry]] = value
+        _take_off_others(signals, left, right, pairs, values, users, pair, wanted)
+    mixed[:] = 0
+    for i in range(last - first):
+        x = dot(wanted, i, outer, 0, size) if fitted == pair else users.weights[first + i]
+        add_scaled(mixed, 0, x, wanted, i, size)
 
 
 @kernel
-def _rank_one(wanted: Array, a: Array, b: Array, x: Array, steps: int) -> None:
-    """Fit `x[k] * outer(a, b)` to each `wanted[k]`, by alternating from the given values."""
-    flat = np.empty((1, wanted.shape[1]), wanted.dtype)
-    mixed, sums = flat.reshape(len(a), len(b)), np.empty((2, max(len(a), len(b))))
-    for _ in range(steps):
-        flat[:], sums[:] = 0, 0
-        for k in range(len(x)):
-            add_scaled(flat, 0, x[k], wanted, k, flat.shape[1])
-        for i, j in np.ndindex(mixed.shape):
-            sums[0, i] += mixed[i, j] * b[j]
-        _set_unit(sums[0], a)
-        for i, j in np.ndindex(mixed.shape):
-            sums[1, j] += mixed[i, j] * a[i]
-        _set_unit(sums[1], b)
-        for i, j in np.ndindex(mixed.shape):
-            mixed[i, j] = a[i] * b[j]
-        for k in range(len(x)):
-            x[k] = dot(wanted, k, flat, 0, flat.shape[1])
+def _take_off_others(
+    signals: Array,
+    left: Array,
+    right: Array,
+    pairs: Array,
+    values: Array,
+    users: Users,
+    pair: int,
+    wanted: Array,
+) -> None:
+    """Fill `wanted` with each user of the pair, less the shares of its other pairs."""
+    height, sparsity, lanes = left.shape[1], values.shape[1], lanes_of(right)
+    width, padded = signals.shape[1] // height, right.shape[1]
+    lefts, rights = (
+        np.empty((height, sparsity), left.dtype),
+        np.empty((sparsity, padded), left.dtype),
+    )
+    others = np.empty((height, padded), left.dtype)
+    for i, entry in enumerate(range(users.starts[pair], users.starts[pair + 1])):
+        fetch_ahead(signals, users, entry)
+        fetch_ahead(values, users, entry)
+        fetch_ahead(pairs, users, entry)
+        row = users.signals[entry]
+        values[row, users.slots[entry]] = 0
+        for k in range(sparsity):
+            for line in range(height):
+                lefts[line, k] = at(values, row, k) * at(left, at(pairs, row, 2 * k), line)
+            for column in range(0, padded, lanes):
+                store(rights, k, column, load(right, at(pairs, row, 2 * k + 1), column))
+        multiply_wide(lefts, rights, others)
+        for line in range(height):  # a store spills into the next line, which then mends it
+            for column in range(0, width, lanes):
+                pixels = load_first(signals, row, line * width + column, width - column)
+                store(wanted, i, line * width + column, pixels - load(others, line, column))
+
+
+@kernel
+def _alternate(sums: Array, a: Array, b: Array, outer: Array) -> None:
+    """Fit a, and then b, to the weighted sum of the users."""
+    mixed, new_a, new_b = np.zeros((len(a), len(b))), np.zeros(len(a)), np.zeros(len(b))
+    for part, i, j in np.ndindex(len(sums), len(a), len(b)):
+        mixed[i, j] += sums[part, 0, i * len(b) + j]
+    for i, j in np.ndindex(mixed.shape):
+        new_a[i] += mixed[i, j] * b[j]
+    _set_unit(new_a, a)
+    for i, j in np.ndindex(mixed.shape):
+        new_b[j] += mixed[i, j] * a[i]
+    _set_unit(new_b, b)
+    for i, j in np.ndindex(mixed.shape):
+        outer[0, i * len(b) + j] = a[i] * b[j]
 
 
 @routine

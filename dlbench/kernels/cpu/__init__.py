@@ -7,13 +7,12 @@ from .orthogonal import polar
 from .patches import cut, paste
 from .products import correlate, decode, usage_gram
 from .separable import omp_separable
-from .update import index_users, sweep
+from .update import sweep
 
 __all__ = [
     "correlate",
     "cut",
     "decode",
-    "index_users",
     "omp",
     "omp_composite",
     "omp_separable",

@@ -1,112 +1,112 @@
-"""The atom sweep of AK-SVD and PAK-SVD."""
+"""The atom sweep of AK-SVD and PAK-SVD.
+
+Large sets of signals are cut into parts, which meet once for each group of atoms: a part updates
+its coefficients for one group and sums its share of the next, and the shares give the new atoms.
+"""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Array, Codes, like
 from ..threads import map_batches
-from .blocks import add_scaled, dot, readable
+from .blocks import add_scaled, aligned, dot, padded, readable
 from .compiler import kernel, routine
-from .vectors import at, lanes_of, load, prefetch, rolled, store
-
-AHEAD = 8
-"""How many signals in advance residuals are fetched, since an atom's users are scattered."""
-
-
-class Users(NamedTuple):
-    """The codes, ordered by atom: atom j's entries lie in `starts[j]:starts[j + 1]`."""
-
-    starts: Array
-    signals: Array
-    slots: Array
-    weights: Array
+from .users import Users, fetch_ahead, index_users, on_parts, part_size
+from .vectors import at, lanes_of, load, rolled, store
 
 
 def sweep(residual: Array, atoms: Array, codes: Codes, group: int) -> tuple[Array, Codes]:
-    before = readable(like(atoms, residual))
+    before, group = readable(like(atoms, residual)), min(group, len(atoms))
     after, values = before.copy(), codes.values.copy()
-    users = index_users(codes.indices, values, len(atoms))
+    rounds = -(-len(atoms) // group)
+    step = part_size(
+        values, rounds, max(len(values) // max(4 * group, 4096), 1) if rounds == 1 else 8
+    )
 
-    def visit(batch: slice) -> None:
-        _visit(residual, before, after, users, values, batch.start, batch.stop, group)
+    def prepare(rows: slice) -> tuple[Array, ...]:
+        return (
+            residual[rows],
+            values[rows],
+            *index_users(codes.indices[rows], values[rows], len(atoms)),
+        )
 
-    # One group leaves the residual frozen throughout, so its atoms are independent.
-    parallel = group >= len(atoms) and values.size > 1 << 13
-    map_batches(visit, len(atoms), 16 if parallel else len(atoms))
+    parts = map_batches(prepare, len(values), step)
+    sums = aligned((len(parts), group, padded(atoms.shape[1] + 1, after.dtype)), after.dtype)
+    if len(parts) == 1:
+        _sweep_whole(before, after, sums, *parts[0])
+    else:
+        for first in range(0, len(atoms) + group, group):
+            on_parts(_visit, (first, before, after), sums, parts)
+            _refit(first, before, after, sums)
     return after, Codes(codes.indices, values, codes.n_atoms)
 
 
 @kernel
-def index_users(indices: Array, values: Array, n_atoms: int) -> Users:
-    starts = np.zeros(n_atoms + 1, np.intp)
-    for row in range(len(values)):
-        for k in range(values.shape[1]):
-            starts[indices[row, k] + 1] += values[row, k] != 0
-    starts = np.cumsum(starts)
-    count, ends = starts[-1], starts.copy()
-    signals, slots = np.zeros(count + AHEAD, np.uint32), np.empty(count, np.uint16)
-    weights = np.empty(count, values.dtype)
-    for row in range(len(values)):
-        for k in range(values.shape[1]):
-            if values[row, k] != 0:
-                entry = ends[indices[row, k]]
-                signals[entry], slots[entry], weights[entry] = row, k, values[row, k]
-                ends[indices[row, k]] += 1
-    return Users(starts, signals, slots, weights)
+def _sweep_whole(before: Array, after: Array, sums: Array, *part: Any) -> None:
+    for first in range(0, len(before) + sums.shape[1], sums.shape[1]):
+        _visit(first, before, after, sums[0], *part)
+        _refit(first, before, after, sums)
 
 
-@routine
-def _refit_atom(residual: Array, before: Array, after: Array, users: Users, atom: int) -> None:
-    """d <- F^T x / |F^T x|, with F = E + x d^T never formed."""
-    size, energy = residual.shape[1], 0.0
-    for column in range(size):
-        after[atom, column] = 0
-    for entry in range(users.starts[atom], users.starts[atom + 1]):
-        for column in range(0, min(size, 8 * lanes_of(residual)), lanes_of(residual)):
-            prefetch(residual, users.signals[entry + AHEAD], column)
-        add_scaled(after, atom, users.weights[entry], residual, users.signals[entry], size)
-        energy += np.float64(users.weights[entry]) ** 2
-    add_scaled(after, atom, residual.dtype.type(energy), before, atom, size)
-    norm = 0.0
-    for column in range(size):
-        norm += (after[atom, column] / energy) ** 2
-    norm = np.sqrt(norm) * energy
-    for column in range(size):  # for an unused atom the norm is NaN
-        after[atom, column] = after[atom, column] / norm if norm > 0 else before[atom, column]
+@kernel
+def _refit(first: int, before: Array, after: Array, sums: Array) -> None:
+    """d <- F^T x / |F^T x|, with F = E + x d^T never formed. An unused atom stays."""
+    size = before.shape[1]
+    for atom in range(first, min(first + sums.shape[1], len(before))):
+        place, total = atom - first, sums[0]
+        for part in range(1, len(sums)):
+            add_scaled(total, place, 1, sums[part], place, size + 1)
+        energy, norm = np.float64(total[place, size]), 0.0
+        add_scaled(total, place, energy, before, atom, size)
+        for column in range(size):
+            norm += (total[place, column] / energy) ** 2
+        norm = np.sqrt(norm) * energy
+        for column in range(size if norm > 0 else 0):
+            after[atom, column] = total[place, column] / norm
 
 
 @kernel
 def _visit(
-    residual: Array,
+    first: int,
     before: Array,
     after: Array,
-    users: Users,
+    sums: Array,
+    residual: Array,
     values: Array,
-    start: int,
-    stop: int,
-    group: int,
+    *index: Any,
 ) -> None:
-    size = residual.shape[1]
-    for first in range(start, stop, group):
-        last = min(first + group, stop)
-        for atom in range(first, last):
-            _refit_atom(residual, before, after, users, atom)
-            overlap = dot(before, atom, after, atom, size)
-            for entry in range(users.starts[atom], users.starts[atom + 1]):
-                row = users.signals[entry]  # x <- F d
-                value = dot(residual, row, after, atom, size) + users.weights[entry] * overlap
-                values[row, users.slots[entry]] = value
-                if group == 1:  # while the row is at hand
-                    _exchange(residual, row, users.weights[entry], before, value, after, atom)
-        for atom in range(first, last if group > 1 and last < stop else first):
+    """Bring a part up to date with the group before `first`, and sum E^T x, x^T x for the next."""
+    users, group, size = Users(*index), len(sums), before.shape[1]
+    done = range(max(first - group, 0), min(first, len(before)))
+    for atom in done:
+        overlap = dot(before, atom, after, atom, size)
+        for entry in range(users.starts[atom], users.starts[atom + 1]):
+            fetch_ahead(residual, users, entry)
+            fetch_ahead(values, users, entry)
+            row, weight = users.signals[entry], users.weights[entry]
+            value = dot(residual, row, after, atom, size) + weight * overlap  # x <- F d
+            values[row, users.slots[entry]] = value
+            if group == 1:  # while the row is at hand
+                _exchange(residual, row, weight, before, value, after, atom)
+    if group > 1 and first < len(before):
+        for atom in done:
             for entry in range(users.starts[atom], users.starts[atom + 1]):
                 row, weight = users.signals[entry], users.weights[entry]
                 _exchange(
                     residual, row, weight, before, values[row, users.slots[entry]], after, atom
                 )
+    for atom in range(first, min(first + group, len(before))):
+        sums[atom - first], energy = 0, 0.0
+        for entry in range(users.starts[atom], users.starts[atom + 1]):
+            fetch_ahead(residual, users, entry)
+            add_scaled(
+                sums, atom - first, users.weights[entry], residual, users.signals[entry], size
+            )
+            energy += np.float64(users.weights[entry]) ** 2
+        sums[atom - first, size] = energy
 
 
 @routine
