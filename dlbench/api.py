@@ -56,33 +56,44 @@ def encode(
         atoms = dictionary.atoms if type(dictionary) is Dense else dictionary
         alike = type(atoms) is type(signals) is np.ndarray and atoms.dtype == signals.dtype
         vet_later = alike and device == "cpu" and len(signals) > 0
-        dictionary = (
-            Dense(validation.atoms(atoms, values=False)) if vet_later else as_dictionary(dictionary)
-        )
-        validation.same_features(signals, dictionary.shape)
-        if isinstance(dictionary, Dense) and dictionary.atoms.itemsize > signals.itemsize:
-            validation.check_range(dictionary.atoms, "atoms", precision(signals))
+        if vet_later:
+            shape = validation.atoms(atoms, values=False).shape
+        else:
+            dictionary = as_dictionary(dictionary)
+            shape = dictionary.shape
+            if isinstance(dictionary, Dense) and dictionary.atoms.itemsize > signals.itemsize:
+                validation.check_range(dictionary.atoms, "atoms", precision(signals))
+        validation.same_features(signals, shape)
         if sparsity is None and tolerance is None:
             raise InputError("Say when coding should stop: give sparsity=, tolerance= or both.")
         if sparsity is not None:
-            sparsity = validation.sparsity_for(sparsity, signals, dictionary.shape[0])
+            sparsity = validation.sparsity_for(sparsity, signals, shape[0])
         if tolerance is not None:
             tolerance = validation.magnitude(tolerance, "tolerance")
         if vet_later:
-            return primitives.omp(signals, atoms, sparsity, tolerance, vet=dictionary.validate)
+            return primitives.omp(
+                signals, atoms, sparsity, tolerance, vet=lambda: validation.atoms(atoms)
+            )
         if (device == "gpu") == on_gpu(signals):
             return dictionary.encode(signals, sparsity, tolerance)
-        step, parts = max(1, UPLOAD_BYTES // (8 * signals.shape[1])), []
-        for start in range(0, max(len(signals), 1), step):
-            piece = devices.to_device(signals[start : start + step], device)
-            part = dictionary.encode(piece, sparsity, tolerance)
-            home = "gpu" if on_gpu(signals) else "cpu"
-            parts.append(
-                Codes(
-                    devices.to_device(part.indices, home), like(part.values, signals), part.n_atoms
-                )
-            )
-        return Codes.stack(parts)
+        return _encode_elsewhere(signals, dictionary, sparsity, tolerance, device)
+
+
+def _encode_elsewhere(
+    signals: Array,
+    dictionary: Dictionary,
+    sparsity: int | None,
+    tolerance: float | None,
+    device: str,
+) -> Codes:
+    """Code on the device that does not hold the signals, a piece at a time."""
+    step, parts = max(1, UPLOAD_BYTES // (8 * signals.shape[1])), []
+    for start in range(0, max(len(signals), 1), step):
+        piece = devices.to_device(signals[start : start + step], device)
+        part = dictionary.encode(piece, sparsity, tolerance)
+        indices = devices.to_device(part.indices, "gpu" if on_gpu(signals) else "cpu")
+        parts.append(Codes(indices, like(part.values, signals), part.n_atoms))
+    return Codes.stack(parts)
 
 
 def learn(

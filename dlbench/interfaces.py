@@ -135,6 +135,9 @@ class Signals:
 class Dataset(Plugin, ABC):
     """A source of signals."""
 
+    synthetic: ClassVar[bool] = False
+    """Whether its code, parameters and seed alone decide its signals. Resuming then makes none."""
+
     @abstractmethod
     def signals(
         self, n_train: int, n_test: int, patch_shape: Shape, rng: np.random.Generator

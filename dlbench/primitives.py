@@ -152,9 +152,10 @@ def principal_axes(signals: Array) -> Array:
         wide = signals[rows].astype(np.float64)
         return wide.T @ wide
 
-    step = len(signals) if on_gpu(signals) else max(len(signals) // 16, 2048)
+    length = max(len(signals), 1)
+    step = length if on_gpu(signals) else max(length // 16, 2048)
     with serial_blas:
-        _, vectors = namespace(signals).linalg.eigh(sum(map_batches(scatter, len(signals), step)))
+        _, vectors = namespace(signals).linalg.eigh(sum(map_batches(scatter, length, step)))
     return like(vectors.T[::-1], signals)
 
 

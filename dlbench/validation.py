@@ -26,14 +26,7 @@ def real_array(value: Any, name: str, values: bool = True) -> Array:
 
     Without `values`, only its type is checked.
     """
-    if hasattr(value, "toarray"):
-        raise InputError(f"{name} is a sparse matrix; pass {name}.toarray().")
-    if np.ma.is_masked(value) if hasattr(value, "mask") else False:
-        raise InputError(f"{name} has masked values; fill or drop them first.")
-    try:
-        array = value if on_gpu(value) else np.asarray(value)
-    except ValueError as error:
-        raise InputError(f"{name} is not a rectangular array: {error}") from None
+    array = value if type(value) is np.ndarray or on_gpu(value) else _as_array(value, name)
     if array.dtype.kind == "c":
         place = _first(array.imag != 0)
         raise InputError(f"{name} must be real, but is {array.dtype}: see {name}[{place}].")
@@ -44,6 +37,17 @@ def real_array(value: Any, name: str, values: bool = True) -> Array:
     return array
 
 
+def _as_array(value: Any, name: str) -> Array:
+    if hasattr(value, "toarray"):
+        raise InputError(f"{name} is a sparse matrix; pass {name}.toarray().")
+    if hasattr(value, "mask") and np.ma.is_masked(value):
+        raise InputError(f"{name} has masked values; fill or drop them first.")
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise InputError(f"{name} is not a rectangular array: {error}") from None
+
+
 def _first(mask: Array, offset: int = 0) -> str:
     place = [int(i) for i in np.unravel_index(int(mask.argmax()), mask.shape)] if mask.size else []
     return ", ".join(str(i + offset * (axis == 0)) for axis, i in enumerate(place))
@@ -51,18 +55,19 @@ def _first(mask: Array, offset: int = 0) -> str:
 
 def _energy(array: Array) -> float:
     """The sum of squares, where one quick pass gives it, or else NaN. It clears ordinary data."""
-    if on_gpu(array) or array.dtype.char not in "fd" or not array.flags.forc:
+    if type(array) is not np.ndarray or array.dtype.char not in "fd" or not array.flags.forc:
         return math.nan
     flat = array.ravel("K")
     if flat.size <= _RUN:
         return float(np.vdot(flat, flat))
-    runs, rest = flat[: flat.size // _RUN * _RUN].reshape(-1, _RUN), flat[-_RUN:]
+    whole = flat.size - flat.size % _RUN
+    runs, rest = flat[:whole].reshape(-1, _RUN), flat[whole:]
 
     def partial(rows: slice) -> float:
         with np.errstate(all="ignore"):
             return float(np.vecdot(runs[rows], runs[rows]).sum())
 
-    step = (1 << 22) // (_RUN * flat.itemsize)
+    step = (1 << 23) // (_RUN * flat.itemsize)
     return sum(map_batches(partial, len(runs), step), float(np.vdot(rest, rest)))
 
 
@@ -114,11 +119,7 @@ def atoms(value: Any, values: bool = True) -> Array:
 
 
 def count(value: Any, name: str, low: int = 1, high: float = math.inf) -> int:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, int | np.integer)
-        or not low <= int(value) <= high
-    ):
+    if not (type(value) is int or isinstance(value, np.integer)) or not low <= value <= high:
         bounds = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
         raise InputError(f"{name} must be a whole number {bounds}, not {value!r}.")
     return int(value)

@@ -237,7 +237,7 @@ def test_grey_stored_as_colour_is_denoised_as_grey(noisy):
 
 def test_both_halves_of_a_composite_share_one_budget(monkeypatch, rng):
     ticks = count()  # a clock that moves only when it is read
-    monkeypatch.setattr("dlbench.tasks.bench.perf_counter", lambda: next(ticks))
+    monkeypatch.setattr("dlbench.tasks.clock.perf_counter", lambda: next(ticks))
     learner = dlbench.make_learner("ak-c", sparsity=1, external_atoms=4, internal_atoms=4)
     signals, external = rng.standard_normal((2, 30, 4))
     numbers = (

@@ -135,10 +135,10 @@ def test_each_fault_gets_its_row_and_costs_no_other(install, tiny_suite, tmp_pat
 
 def test_first_calls_stay_off_the_clock(monkeypatch, rng):
     """On a clock that only the learner moves, so no real time is involved."""
-    from dlbench.tasks import bench
+    from dlbench.tasks import bench, clock
 
     now, costs = [0.0], iter([100.0] + [1.0] * 99)
-    monkeypatch.setattr(bench, "perf_counter", lambda: now[0])
+    monkeypatch.setattr(clock, "perf_counter", lambda: now[0])
 
     class Lazy(dlbench.Learner):
         name = "lazy"

@@ -126,7 +126,7 @@ def test_65536_atoms_need_no_gram_matrix(rng):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 4 * atoms.nbytes
-    assert dense.choose_route(10**9, atoms, 16)[0] is not dense.gram_rows
+    assert dense.choose_route(10**9, 65536, 128, 4, 16)[0] is not dense.gram_rows
     expected = reference.omp(signals[0].astype(float), atoms.astype(float), 16)
     assert_allclose(codes.to_scipy()[:1].toarray()[0], expected, atol=1e-5)
 
@@ -151,3 +151,9 @@ def test_a_sweep_in_parts_is_the_sweep_of_the_whole(monkeypatch, rng, name, sett
 
     assert_allclose(atoms(100, 2), atoms(10**9, 2), atol=1e-10)
     assert_array_equal(atoms(100, 1), atoms(100, 3))
+
+
+def test_a_sweep_over_no_signals_leaves_the_atoms():
+    nothing, atoms = np.zeros((0, 4)), np.eye(4)
+    found = dlbench.primitives.sweep(nothing, atoms, dlbench.encode(nothing, atoms, 2))[0]
+    assert_array_equal(found, atoms)

@@ -13,6 +13,7 @@ class Gaussian(dlbench.Dataset):
     """Independent standard normal values, with no structure to learn."""
 
     name = "gaussian"
+    synthetic = True
     n_features: Count = 64
 
     def signals(

@@ -13,6 +13,7 @@ class Planted(dlbench.Dataset):
     """Sums of a few Gaussian unit atoms with Gaussian weights, plus white noise."""
 
     name = "planted"
+    synthetic = True
     reference = "Aharon, Elad and Bruckstein, K-SVD, 2006"
     n_features: Count = 64
     n_atoms: Count = 128

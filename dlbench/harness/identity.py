@@ -74,8 +74,7 @@ def _origin(dataset: Dataset, sources: fingerprint.Sources) -> str | None:
     if isinstance(dataset, ImageSet) and type(dataset).signals is ImageSet.signals:
         images = [[name, fingerprint.of_array(x)] for name, x in dataset.images().items()]
         return fingerprint.digest([images, sources.of_plugin(dataset)])
-    synthetic = type(dataset).__module__.startswith("dlbench_datasets.")
-    return sources.of_plugin(dataset) if synthetic else None
+    return sources.of_plugin(dataset) if dataset.synthetic else None
 
 
 def _contents(problem: Problem) -> str:

@@ -5,10 +5,9 @@ from __future__ import annotations
 import copy
 import math
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from time import perf_counter, process_time, sleep
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -20,6 +19,7 @@ from ..interfaces import Algorithm, Context, Learner, Metric
 from ..kernels.arrays import Array, on_gpu, to_host
 from ..sampling import Shape
 from . import memory
+from .clock import Clock, settle
 
 T = TypeVar("T")
 
@@ -66,9 +66,7 @@ class Bench:
     transfer_seconds: float = 0.0
     compiled_on_clock: bool = False
     _given: list[tuple[Array, Array]] = field(default_factory=list)
-    _reused_seconds: float = 0.0
-    _paused_seconds: float = 0.0
-    _external_stopped: bool = False
+    _clock: Clock = field(default_factory=Clock)
 
     def give(self, array: Array) -> Array:
         """A read-only copy for the algorithm, in the case's precision and on its device."""
@@ -76,11 +74,11 @@ class Bench:
         if self.device == "cpu":
             given = training.read_only(original.copy())
         else:
-            devices.to_device(original[:1], self.device)  # creating the context is not transfer
-            start = perf_counter()
+            clock = Clock(
+                devices.to_device(original[:1], self.device)
+            )  # the context is not transfer
             given = devices.to_device(original, self.device)
-            devices.synchronise(given)
-            self.transfer_seconds += perf_counter() - start
+            self.transfer_seconds += clock.read()
         self._given.append((given, original))
         return given
 
@@ -95,13 +93,12 @@ class Bench:
             return context
 
         def learn_external(learner: Learner) -> Dictionary:
-            start = perf_counter()
             half = replace(self, budget=self.budget and self.budget / 2)  # the rest is the caller's
-            learned = half.learn_once(learner, external, patch_shape)
+            with self._clock.paused():
+                learned = half.learn_once(learner, external, patch_shape)
             self.compiled_on_clock |= half.compiled_on_clock
-            self._external_stopped |= learned.numbers["stopped_by_budget"]
-            self._paused_seconds += perf_counter() - start
-            self._reused_seconds += learned.numbers["learn_seconds"]
+            self._clock.external_stopped |= learned.numbers["stopped_by_budget"]
+            self._clock.external_seconds += learned.numbers["learn_seconds"]
             return learned.dictionary
 
         return replace(context, external=learn_external)
@@ -111,10 +108,8 @@ class Bench:
         settings = self.seed, self.dtype, self.device, self.budget, self.fill_budget, patch_shape
         key = fingerprint.digest([_identity(learner), settings, fingerprint.of_array(external)])
         if key not in _external:
-            apart = replace(self, _reused_seconds=0.0, _paused_seconds=0.0)
-            learned = apart.learn(learner, apart.give(external), patch_shape)
-            apart.check_inputs()
-            self.compiled_on_clock |= apart.compiled_on_clock
+            learned = self.learn(learner, self.give(external), patch_shape)
+            self.check_inputs()
             if len(_external) >= 64:
                 del _external[next(iter(_external))]
             _external[key] = Learned(learned.snapshots[-1:], learned.numbers)
@@ -127,27 +122,23 @@ class Bench:
             _warm[key] = call()
         return _warm[key]
 
-    def _now(self, array: Array) -> float:
-        devices.synchronise(array)
-        return perf_counter() - self._paused_seconds
-
     def time(self, call: Callable[[], T], array: Array, repeat: bool = True) -> tuple[T, float]:
         """The first result of `call`, and its median time, on the device that holds `array`."""
         times: list[float] = []
         results: list[T] = []
         compilations = Bench.compilations
-        _settle()
+        settle()
         while not times or (repeat and _worth_repeating(times)):
-            self._reused_seconds, start = 0.0, self._now(array)
+            self._clock = clock = Clock(array)
             results = [*results[:1], call()]
-            times.append(self._now(array) - start + self._reused_seconds)
+            times.append(clock.read() + clock.external_seconds)
         self.compiled_on_clock |= Bench.compilations > compilations and len(times) < 3
         return results[0], statistics.median(times)
 
     def learn(
         self, learner: Learner, signals: Array, shape: Shape | None, external: Array | None = None
     ) -> Learned:
-        """Time a learner. Snapshots thin out as it goes on, and are scored once it has ended."""
+        """Time a learner. Its snapshots are scored once it has ended."""
 
         def rehearse() -> int:
             brief = _with_iterations(learner, 2)
@@ -157,37 +148,22 @@ class Bench:
         # Only a learner that yields as it goes can be stopped, so only that one is let run on.
         if self.warm_up(learner, rehearse, signals.shape) > 1 and self.fill_budget:
             learner = _with_iterations(learner, UNLIMITED)
-        self._external_stopped = False
-        _settle()
-        context, peak = self.context(shape, external), memory.watch()
-        kept: list[Snapshot] = []
-        last, due, stopped, compilations = None, 1, False, Bench.compilations
-        self._reused_seconds, start = 0.0, self._now(signals)
-        for iteration, dictionary in enumerate(training.snapshots(learner, signals, context), 1):
-            if iteration == due or self.budget:
-                now = self._now(signals)
-                # An iteration that ends past the budget does not count, unless it is the first.
-                if stopped := bool(
-                    last and now - start + self._reused_seconds > (self.budget or math.inf)
-                ):
-                    break
-                last = Snapshot(iteration, now - start, copy.deepcopy(dictionary))
-                if iteration == due:
-                    kept.append(last)
-                    due = math.ceil(1.5 * due)
-                self._paused_seconds += self._now(signals) - now
-        if last is None or (last.iteration < iteration and not stopped):
-            last = Snapshot(iteration, self._now(signals) - start, dictionary)
-        elif not stopped:  # work after the last yield is work too
-            last = replace(last, seconds=self._now(signals) - start)
+        settle()
+        context, peak, compilations = (
+            self.context(shape, external),
+            memory.watch(),
+            Bench.compilations,
+        )
+        self._clock = clock = Clock(signals)
+        kept, stopped = _follow(training.snapshots(learner, signals, context), clock, self.budget)
         self.compiled_on_clock |= Bench.compilations > compilations
-        kept = [*(snapshot for snapshot in kept if snapshot.iteration < last.iteration), last]
+        last = kept[-1]
         numbers = {
-            "learn_seconds": last.seconds + self._reused_seconds,
-            "external_seconds": self._reused_seconds or None,
+            "learn_seconds": last.seconds + clock.external_seconds,
+            "external_seconds": clock.external_seconds or None,
             "peak_mb": peak(),
             "iterations_run": last.iteration,
-            "stopped_by_budget": stopped or self._external_stopped,
+            "stopped_by_budget": stopped or clock.external_stopped,
         }
         result = training.checked(learner, last.dictionary, signals)
         if on_gpu(signals) and not on_gpu(result.atoms):
@@ -196,13 +172,28 @@ class Bench:
         return Learned(kept, numbers | sizes | {"coder": result.coder})
 
 
-def _settle() -> None:
-    """Wait out idle BLAS and OpenMP threads, whose spinning would slow whatever is timed next."""
-    for _ in range(40):
-        before = process_time()
-        sleep(0.01)
-        if process_time() - before < 0.002:
-            return
+def _follow(
+    steps: Iterator[Dictionary], clock: Clock, budget: float | None
+) -> tuple[list[Snapshot], bool]:
+    """Snapshots that thin out as a learner goes on, and whether the budget stopped it."""
+    kept: list[Snapshot] = []
+    last, due, stopped = None, 1, False
+    for iteration, dictionary in enumerate(steps, 1):
+        if iteration == due or budget:
+            with clock.paused() as seconds:
+                # An iteration that ends past the budget does not count, unless it is the first.
+                if last and budget and seconds + clock.external_seconds > budget:
+                    stopped = True
+                    break
+                last = Snapshot(iteration, seconds, copy.deepcopy(dictionary))
+                if iteration == due:
+                    kept.append(last)
+                    due = math.ceil(1.5 * due)
+    if last is None or (last.iteration < iteration and not stopped):
+        last = Snapshot(iteration, clock.read(), dictionary)
+    elif not stopped:  # work after the last yield is work too
+        last = replace(last, seconds=clock.read())
+    return [*(snapshot for snapshot in kept if snapshot.iteration < last.iteration), last], stopped
 
 
 def forget_external() -> None:

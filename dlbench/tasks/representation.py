@@ -30,11 +30,11 @@ def code_and_score(
     dictionary.encode(signals[:64], sparsity)  # a first call may import or compile
     codes, seconds = bench.time(lambda: dictionary.encode(signals, sparsity), signals)
     estimate = scoring.reconstruct(codes, atoms, len(signals), sparsity)
-    common = primitives.omp(signals, atoms, sparsity)
-    return scoring.scores(truth, estimate, bench.metrics) | {
-        "encode_seconds": seconds,
-        "omp_rmse": scoring.rmse(truth, scoring.reconstruct(common, atoms, len(signals), sparsity)),
-    }
+    numbers = scoring.scores(truth, estimate, bench.metrics) | {"encode_seconds": seconds}
+    if type(dictionary).encode is not Dictionary.encode:
+        common = primitives.omp(signals, atoms, sparsity)
+        estimate = scoring.reconstruct(common, atoms, len(signals), sparsity)
+    return numbers | {"omp_rmse": scoring.rmse(truth, estimate)}
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,9 @@ class Representation(Task):
             {
                 "iteration": snapshot.iteration,
                 "seconds": snapshot.seconds,
-                "rmse": error(snapshot.dictionary, test, problem.test),
+                "rmse": numbers["rmse"]
+                if snapshot is learned.snapshots[-1]
+                else error(snapshot.dictionary, test, problem.test),
                 "train_rmse": error(snapshot.dictionary, train, problem.train),
             }
             for snapshot in learned.snapshots

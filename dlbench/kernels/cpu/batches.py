@@ -10,19 +10,19 @@ from ..arrays import Array, Codes
 from ..threads import map_batches, thread_count
 from .blocks import ROWS, readable, round_up
 
-BATCH_WORK = 1 << 22, 1 << 26
+BATCH_WORK = 1 << 23, 1 << 26
 """Multiply-adds in a batch: enough to repay the hand-over to a thread, and few enough to share."""
 
 
 def batch_size(n_signals: int, work_per_signal: float) -> int:
     """Signals in one batch, for work whose result does not depend on how it is split."""
+    if n_signals * work_per_signal < 2 * BATCH_WORK[0] and n_signals < 4096:
+        return n_signals or 1
     least, most = (work / work_per_signal for work in BATCH_WORK)
-    if n_signals < min(2 * least, 4096):
-        return max(n_signals, 1)
     threads = min(thread_count(), max(int(n_signals / least), 1))
     batches = round_up(int(n_signals / min(max(most, 96), 4096)) + 1, threads)
     step = max(-(-n_signals // batches), 1)
-    return round_up(step, 48 if step > 400 else ROWS if step > 4 * ROWS else 1)
+    return round_up(step, 48 if step > 400 else ROWS if step > 4 * ROWS else 2)
 
 
 def typical_steps(sparsity: int, tolerance: float | None) -> int:
@@ -42,11 +42,14 @@ def code_in_batches(
     step = batch_size(len(signals), work_per_signal)
     if tolerance is None or not len(signals):
         codes = Codes.empty(signals, sparsity, n_atoms)
-        map_batches(
-            lambda rows: code(readable(signals[rows]), codes.indices[rows], codes.values[rows]),
-            len(signals),
-            step,
-        )
+        if step == len(signals):  # a small call has no time for more
+            code(readable(signals), codes.indices, codes.values)
+        else:
+            map_batches(
+                lambda rows: code(readable(signals[rows]), codes.indices[rows], codes.values[rows]),
+                len(signals),
+                step,
+            )
         return codes
 
     def to_tolerance(rows: slice) -> Codes:

@@ -118,26 +118,6 @@ def dot(left: Array, i: int, right: Array, j: int, length: int) -> Any:
 
 
 @routine
-def four_dots(left: Array, rows: Any, right: Array, others: Any) -> Any:
-    """`dot` on four pairs of rows at once, which shares the loads of a row that repeats."""
-    s0 = s1 = s2 = s3 = zero(left)
-    whole = left.shape[1] - left.shape[1] % lanes_of(left)
-    for column in range(0, whole, lanes_of(left)):
-        rolled()
-        s0 += load(left, rows[0], column) * load(right, others[0], column)
-        s1 += load(left, rows[1], column) * load(right, others[1], column)
-        s2 += load(left, rows[2], column) * load(right, others[2], column)
-        s3 += load(left, rows[3], column) * load(right, others[3], column)
-    rest = left.shape[1] - whole
-    if rest:
-        s0 += load_first(left, rows[0], whole, rest) * load_first(right, others[0], whole, rest)
-        s1 += load_first(left, rows[1], whole, rest) * load_first(right, others[1], whole, rest)
-        s2 += load_first(left, rows[2], whole, rest) * load_first(right, others[2], whole, rest)
-        s3 += load_first(left, rows[3], whole, rest) * load_first(right, others[3], whole, rest)
-    return total(s0), total(s1), total(s2), total(s3)
-
-
-@routine
 def transpose(source: Array, column: int, count: int, target: Array, to_column: int) -> None:
     """`target[:count, to_column:] = source[:, column : column + count].T`."""
     side, height = lanes_of(source) // 2, len(source)

@@ -14,6 +14,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(__file__).parents[1] / "limits.py"]
 _STAMP = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:8]
+_STAMP += "_checked" * bool(numba.core.config.BOUNDSCHECK)
 
 
 def kernel(function: F) -> F:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -34,31 +35,32 @@ def omp(
 ) -> Codes:
     atoms = readable(like(atoms, signals))
     steps = sparsity if tolerance is None else _likely_steps(signals, atoms, sparsity, tolerance)
-    route, nanoseconds = choose_route(len(signals), atoms, steps)
+    route, nanoseconds = choose_route(len(signals), *atoms.shape, atoms.itemsize, steps)
     code = route(atoms, sparsity, tolerance or 0.0, vet)
     return code_in_batches(code, signals, len(atoms), sparsity, tolerance, 85 * nanoseconds)
 
 
-def choose_route(m: int, atoms: Array, s: float) -> tuple[Route, float]:
-    """The route for m signals that take s atoms each, and its nanoseconds for one signal.
+@lru_cache(maxsize=64)
+def choose_route(m: int, n: int, p: int, itemsize: int, s: float) -> tuple[Route, float]:
+    """The route for m signals that each take s of n atoms, and its nanoseconds for one signal.
 
-    The constants were fitted to 800 timings on two AVX2 cores. They ignore the number of threads,
-    so that the result, whose rounding depends on the route, does too.
+    The constants were fitted to timings at 500 sizes on two AVX2 cores. They ignore the number of
+    threads, so that the result, whose rounding depends on the route, does too.
     """
-    (n, p), z = atoms.shape, atoms.itemsize // 4
-    residuals = 0.06 * s * p * z
+    z = itemsize // 4
+    residuals = 0.05 * s * p * z
     costs = [  # each route's cost to prepare, and its cost for a signal
-        (n * p * z * (0.13 + 0.04 * s), s * (n * (1.9 + 0.027 * p * z) + residuals + 100)),
+        (n * p * z * (0.09 + 0.06 * s), s * (n * (1.1 + 0.014 * p * z) + residuals + 100)),
         (
-            10_000 + n * (18 + p * (0.24 * z + 0.03 * s)),
-            s * (n * (0.13 + 0.007 * p) + residuals + 0.14 * p * z + 70),
+            6000 + n * (13 + p * (0.28 * z + 0.026 * s)),
+            s * (n * (0.12 + 0.007 * p) + residuals + 0.23 * p * z + 80),
         ),
         (
-            16_000 + n * z * (0.85 * p + (s > 1) * n * (0.28 + 0.0075 * p)),
-            n * z * (0.012 * p + s * (0.03 + 0.013 * s)) + 25 * s,
+            13_000 + n * z * (0.73 * p + (s > 1) * n * (0.3 + 0.0066 * p)),
+            n * z * (0.012 * p + s * (0.035 + 0.012 * s)) + 35 * s,
         ),
     ]
-    if s > 1 and n * n * atoms.itemsize > MAX_GRAM_BYTES:
+    if s > 1 and n * n * itemsize > MAX_GRAM_BYTES:
         del costs[-1]
     totals = [once + m * each for once, each in costs]
     best = totals.index(min(totals))

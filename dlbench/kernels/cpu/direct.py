@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from .blocks import add_scaled, dot, four_dots
+from .blocks import add_scaled, dot
 from .compiler import kernel, routine
 from .gram import inverse_root
 from .rough import (
@@ -23,19 +23,32 @@ from .rough import (
     shortlist,
 )
 from .step import COEFFICIENTS, INNER, advance, begin, target_for, workspaces
-from .vectors import at, rolled
+from .vectors import (
+    at,
+    lanes_of,
+    largest,
+    load,
+    load_first,
+    position_of,
+    prefetch,
+    rolled,
+    store,
+    tag_lanes,
+    total,
+    zero,
+)
 
 BLOCK = 48
 BLOCK_ITEMS = 1 << 20
 """Fewer signals move together where their matrices would hold more than this."""
-CHUNK = 1024
+CHUNK = 512
 """Atoms whose rough correlations are held at once."""
 
 
 class _Block(NamedTuple):
     """The signals that are still being coded, one to a row."""
 
-    residuals: Array
+    residuals: Array  # padded to whole vectors
     best: Array  # the best atom so far
     peaks: Array  # its correlation
     leads: Array  # the largest rough correlation so far
@@ -43,6 +56,7 @@ class _Block(NamedTuple):
     halves: Array  # the same memory, as int16
     rough: Array  # the rough correlations with a chunk of atoms
     listed: Array
+    exact: Array  # or else the exact ones, and then the atoms' energies
 
 
 @routine
@@ -52,17 +66,66 @@ def _consider(block: _Block, row: int, atom: int, correlation: Any) -> None:
 
 
 @routine
+def _pair_products(
+    atoms: Array,
+    pair: Any,
+    residuals: Array,
+    rows: Any,
+    out: Array,
+    place: int,
+    energies: int | None,
+) -> None:
+    """Two atoms times two residuals, and, for the row `energies` of `out`, times themselves."""
+    ax = bx = ay = by = aa = bb = zero(atoms)
+    for column in range(0, atoms.shape[1], lanes_of(atoms)):
+        rolled()
+        prefetch(atoms, pair[0] + 2, 2 * column)  # the next two atoms are one run
+        prefetch(atoms, pair[0] + 2, 2 * column + lanes_of(atoms))
+        rest = atoms.shape[1] - column
+        if rest >= lanes_of(atoms):
+            a, b = load(atoms, pair[0], column), load(atoms, pair[1], column)
+        else:
+            a, b = (
+                load_first(atoms, pair[0], column, rest),
+                load_first(atoms, pair[1], column, rest),
+            )
+        x, y = load(residuals, rows[0], column), load(residuals, rows[1], column)
+        ax, bx, ay, by = ax + a * x, bx + b * x, ay + a * y, by + b * y
+        aa, bb = aa + a * a, bb + b * b
+    out[rows[0], place], out[rows[0], place + 1] = total(ax), total(bx)
+    if rows[1] != rows[0]:
+        out[rows[1], place], out[rows[1], place + 1] = total(ay), total(by)
+    if energies is not None:
+        out[energies, place], out[energies, place + 1] = total(aa), total(bb)
+
+
+@routine
 def _search_all(block: _Block, count: int, atoms: Array, factors: Array, first_pass: bool) -> None:
-    last = len(atoms) - 1
-    for atom in range(0, len(atoms), 4):
-        four = atom, min(atom + 1, last), min(atom + 2, last), min(atom + 3, last)
-        if first_pass:
-            for k, energy in enumerate(four_dots(atoms, four, atoms, four)):
-                factors[four[k]] = inverse_root(energy)
+    last, lanes, exact = len(atoms) - 1, lanes_of(atoms), block.exact
+    for first in range(0, len(atoms), CHUNK):
+        length, scales = min(CHUNK, len(atoms) - first), factors[first:]
+        for place in range(0, length, 2):
+            pair = first + place, min(first + place + 1, last)
+            for row in range(0, count, 2):
+                rows = row, min(row + 1, count - 1)
+                if first_pass and row == 0:
+                    _pair_products(atoms, pair, block.residuals, rows, exact, place, count)
+                else:
+                    _pair_products(atoms, pair, block.residuals, rows, exact, place, None)
+        for place in range(length if first_pass else 0):
+            scales[place] = inverse_root(at(exact, count, place))
         for row in range(count):
-            products = four_dots(atoms, four, block.residuals, (row, row, row, row))
-            for k in range(4):
-                _consider(block, row, four[k], products[k] * factors[np.uintp(four[k])])
+            line = exact[row]
+            for place in range(length):
+                line[place] *= scales[place]
+            store(exact, row, length, zero(exact))
+            peak, best = atoms.dtype.type(-1), 0
+            for start in range(0, length, lanes):
+                rolled()
+                top = largest(tag_lanes(load(exact, row, start)))
+                best, peak = start if top > peak else best, max(top, peak)
+            best += position_of(peak, lanes - 1)
+            _consider(block, row, min(first + best, last), line[best])
 
 
 @routine
@@ -99,7 +162,7 @@ def code_directly(
     size = max(min(len(signals), BLOCK, BLOCK_ITEMS // sparsity**2), 1)
     pairs = new_pairs(size, signals)
     block = _Block(
-        np.empty((size, n_features), signals.dtype),
+        np.zeros((size, 2 * pairs.shape[1]), signals.dtype),
         np.empty(size, np.intp),
         np.empty(size, signals.dtype),
         np.empty(size, np.intp),
@@ -107,6 +170,7 @@ def code_directly(
         pairs.view(np.int16),
         np.empty((size, CHUNK + LANES), np.int32),
         np.empty(CHUNK + LANES, np.intp),
+        np.empty((size + 1, CHUNK + LANES), signals.dtype),
     )
     works, active = workspaces(size, values), np.empty(size, np.intp)
     energies, left = np.empty(size), np.empty(size)

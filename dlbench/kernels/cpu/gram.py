@@ -13,9 +13,6 @@ from .blocks import aligned, dot, multiply, padded, readable, transpose
 from .compiler import kernel, routine
 from .vectors import TILE_BYTES, VECTOR_BYTES, lanes_of
 
-BAND, MAX_BANDS = 48, 4
-"""Rows of the Gram matrix that are computed together, in whole steps and whole vectors."""
-
 
 @routine
 def inverse_root(energy: Any) -> Any:
@@ -71,7 +68,8 @@ def gram_matrix(atoms: Array, strips: Array) -> Array:
     # The spare vector keeps rows from lying a power of two apart, where they share cache sets.
     width = padded(len(atoms), atoms.dtype, TILE_BYTES) + strips.shape[2]
     gram = aligned((len(atoms), width), atoms.dtype, np.empty)
-    step = BAND * min(len(atoms) // 1024 + 1, MAX_BANDS)
+    # Bands are whole vectors and whole steps of `multiply`. Taller ones reread the atoms less.
+    step = 3 * strips.shape[2] * min(gram[0].nbytes // 4096 + 1, atoms.itemsize)
     with use_threads(None if len(atoms) * atoms.size > 2 * BATCH_WORK[0] else 1):
         map_batches(lambda rows: _fill_gram(atoms[rows], rows.start, strips, gram), len(gram), step)
     return gram

@@ -33,7 +33,7 @@ def sweep(residual: Array, atoms: Array, codes: Codes, group: int) -> tuple[Arra
             *index_users(codes.indices[rows], values[rows], len(atoms)),
         )
 
-    parts = map_batches(prepare, len(values), step)
+    parts = map_batches(prepare, max(len(values), 1), step)
     sums = aligned((len(parts), group, padded(atoms.shape[1] + 1, after.dtype)), after.dtype)
     if len(parts) == 1:
         _sweep_whole(before, after, sums, *parts[0])

@@ -2,7 +2,8 @@
 
 A vector is 64 bytes of floats and a tile is four vectors. LLVM splits both into whatever
 registers the machine has. They take `+`, `-` and `*`, with each other or with a scalar.
-Loads and stores address two-dimensional arrays with contiguous rows, and check no bounds.
+Loads and stores address two-dimensional arrays with contiguous rows. They check bounds only under
+NUMBA_BOUNDSCHECK=1, as Numba's own indexing does.
 
 There are vectors of int32 too. To `*`, each int32 is a pair of int16, and the result is the inner
 product of two pairs: one instruction does twice the work that it does on float32.
@@ -16,7 +17,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, config
 from numba.extending import intrinsic, models, overload, register_model
 
 VECTOR_BYTES = 64
@@ -55,11 +56,20 @@ def _operands(context: Any, builder: Any, signature: Any, values: Any) -> list[A
     ]
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any, kind: Any) -> Any:
+def _address(
+    context: Any, builder: Any, signature: Any, values: Any, kind: Any, check: bool = True
+) -> Any:
     """A pointer to a `kind` at the (array, row, column) that the arguments begin with."""
     array = context.make_array(signature.args[0])(context, builder, values[0])
     row, column = (context.cast(builder, values[i], signature.args[i], types.intp) for i in (1, 2))
     offset = builder.mul(row, builder.extract_value(array.strides, 0))
+    if check and config.BOUNDSCHECK:
+        rows, columns = cgutils.unpack_tuple(builder, array.shape)
+        last = builder.add(column, column.type(getattr(kind, "lanes", 1) - 1))
+        cgutils.do_boundscheck(context, builder, row, rows)
+        # A vector may run on into the next row, but not past the last.
+        flat = builder.add(builder.mul(row, columns), last)
+        cgutils.do_boundscheck(context, builder, flat, builder.mul(rows, columns))
     start = builder.gep(cgutils.pointer_add(builder, array.data, offset), [column])
     return builder.bitcast(start, context.get_value_type(kind).as_pointer())
 
@@ -89,7 +99,7 @@ def load_first(typing: Any, array: Any, row: Any, column: Any, count: Any) -> An
         lanes = ir.VectorType(ir.IntType(32), vector.lanes)(list(range(vector.lanes)))
         limit = _splat(builder, context.cast(builder, values[3], count, types.int32), vector.lanes)
         zeros = context.get_constant_null(vector)
-        address = _address(context, builder, signature, values, vector)
+        address = _address(context, builder, signature, values, vector, check=False)
         arguments = [address, ir.IntType(32)(1), builder.icmp_signed("<", lanes, limit), zeros]
         return _call(builder, f"llvm.masked.load.{_suffix(zeros)}.p0", zeros.type, arguments)
 
@@ -165,7 +175,7 @@ def prefetch(typing: Any, array: Any, row: Any, column: Any) -> Any:
     """Start to bring the vector at `array[row, column]` into the cache."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature, values, Vector(array.dtype, VECTOR_BYTES))
+        address = _address(context, builder, signature, values, array.dtype, check=False)
         read, keep, data = (ir.IntType(32)(flag) for flag in (0, 3, 1))
         arguments = [builder.bitcast(address, cgutils.voidptr_t), read, keep, data]
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), arguments)

@@ -1,0 +1,48 @@
+"""The clock of one timed run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from time import perf_counter, process_time, sleep
+
+from .. import devices
+from ..kernels.arrays import Array
+
+
+@dataclass
+class Clock:
+    """Starts when it is made. Each reading first waits for the device that holds `array`."""
+
+    array: Array | None = None
+    external_seconds: float = 0.0
+    """What the external dictionaries that the run used cost when they were learned."""
+    external_stopped: bool = False
+    """Whether a budget cut any of them short."""
+    _start: float = field(init=False, default=0.0)
+
+    def __post_init__(self) -> None:
+        self._start = self.read()
+
+    def read(self) -> float:
+        """The run's own seconds so far."""
+        if self.array is not None:
+            devices.synchronise(self.array)
+        return perf_counter() - self._start
+
+    @contextmanager
+    def paused(self) -> Iterator[float]:
+        """Stop the clock, and give its reading."""
+        reading = self.read()
+        yield reading
+        self._start += self.read() - reading
+
+
+def settle() -> None:
+    """Wait out idle BLAS and OpenMP threads, whose spinning would slow whatever is timed next."""
+    for _ in range(40):
+        before = process_time()
+        sleep(0.01)
+        if process_time() - before < 0.002:
+            return
