@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 import spams
-from common import main, patches, reference, timed
+from common import main, patches, product_seconds, reference, timed
 
 import dlbench
 from dlbench.kernels.threads import thread_count
@@ -31,13 +31,6 @@ def gaussian(m: int, p: int, n: int, s: int, dtype: Any = np.float32) -> Workloa
 def on_patches(s: int, dtype: Any = np.float32, side: int = 8, n: int = 256) -> Workload:
     signals, others = patches(32768 * 64 // side**2, side, dtype)
     return signals, reference.unit(others[others.any(axis=1)][:n]), s
-
-
-def product_seconds(left: Any, atoms: Any) -> float:
-    """`left @ atoms.T` by BLAS, from as many rows as fit in 200 MB."""
-    rows = left[: 25_000_000 // len(atoms)]
-    out = np.empty((len(rows), len(atoms)), atoms.dtype)
-    return timed(lambda: np.matmul(rows, atoms.T, out=out), 25, 0.3)[1] * len(left) / len(rows)
 
 
 def least_products(signals: Any, atoms: Any, steps: float) -> float:

@@ -13,15 +13,13 @@ from dataclasses import MISSING, dataclass, field
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 import pluggy
 
 from . import hookspecs, parameters
 from .errors import InputError, Unavailable, describe, unknown
 from .interfaces import Algorithm, Coder, Dataset, Denoiser, Learner, Metric, Plugin
-
-P = TypeVar("P", bound=Plugin)
 
 HOOKS: dict[str, type[Plugin]] = {
     "dlbench_learners": Learner,

@@ -3,23 +3,18 @@
 Importing this imports Numba, which is slow, so keep kernels in a module that `learn` imports.
 """
 
+from .kernels.cpu.access import at, load, load_first, load_tile, prefetch, store
 from .kernels.cpu.blocks import add_scaled, aligned, dot, multiply, multiply_wide, readable, widened
 from .kernels.cpu.compiler import kernel, routine
 from .kernels.cpu.users import Users, fetch_ahead, index_users, on_parts, part_size
 from .kernels.cpu.vectors import (
     TILE_BYTES,
-    at,
     exceeds,
     lanes_of,
     largest,
-    load,
-    load_first,
-    load_tile,
     maximum,
     minimum,
-    prefetch,
     rolled,
-    store,
     total,
     zero,
 )

@@ -59,6 +59,16 @@ def test_scale_leaves_the_support_alone(rng, put, dtype, scale):
         assert_array_equal(scaled != 0, plain != 0)
 
 
+def test_more_coherent_atoms_never_spoil_the_fit(rng, put):
+    atoms = (1 + 0.005 * rng.standard_normal((400, 48))).astype(np.float32)
+    signals = rng.standard_normal((6, 48)).astype(np.float32)
+    few, all_ = (
+        np.linalg.norm(signals - code(put(signals), put(atoms), s) @ atoms, axis=1)
+        for s in (16, 48)
+    )
+    assert (all_ <= few).all()
+
+
 def test_the_tolerance_is_a_norm(put):
     for dictionary in (put(np.eye(4)), dlbench.UnionOfBases(put(np.eye(4)[None]))):
         assert_allclose(code(put([[4.0, 3, 2, 1]]), dictionary, tolerance=2.5), [[4, 3, 0, 0]])

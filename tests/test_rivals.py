@@ -186,3 +186,9 @@ def test_the_default_learner_streams_a_mapped_file(tmp_path, rng, monkeypatch):
     tracemalloc.stop()
     assert peak < mapped.nbytes / 10
     assert (abs(atoms @ found.atoms.T).max(axis=1) > 0.99).all()
+
+
+def test_ksvd_leaves_a_lesser_singular_vector(dtype):
+    signals = np.array([[1, 0.9, 0.9], [1, -0.9, -0.9]], dtype)
+    found = dlbench.learn(signals, "k-svd", init=np.eye(3)[:1], sparsity=1, iterations=1)
+    assert_allclose(abs(found.atoms), [[0, 0.5**0.5, 0.5**0.5]], atol=1e-5)

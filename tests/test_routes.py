@@ -157,3 +157,8 @@ def test_a_sweep_over_no_signals_leaves_the_atoms():
     nothing, atoms = np.zeros((0, 4)), np.eye(4)
     found = dlbench.primitives.sweep(nothing, atoms, dlbench.encode(nothing, atoms, 2))[0]
     assert_array_equal(found, atoms)
+
+
+def test_rows_whose_squares_underflow_count_as_zero(route):
+    atoms = np.float32([[1, 0], [0, 3e-23]])
+    assert_array_equal(code(np.float32([[2, 1], [1e-24, 0]]), atoms, 2), [[2, 0], [0, 0]])

@@ -6,8 +6,12 @@ All are multiples of the machine epsilon and apply relative to the data: none is
 NOISE_FLOOR = 8
 """A correlation below this many epsilons of the signal's norm is rounding, not signal."""
 
-DEPENDENT = 64
-"""An atom whose squared distance from the span of the chosen atoms is below this adds nothing."""
+DEPENDENT = 32
+"""An atom whose squared distance from the span of the chosen atoms is below this adds nothing.
+
+The limit is multiplied by the squared norm of the combination of atoms that spans that distance,
+since rounding in the Gram matrix is too. Otherwise coherent atoms would make the codes diverge.
+"""
 
 RESOLUTION = 64
 """Residual energy is tracked by subtraction, so it is unknown below this share of the signal's.
@@ -19,7 +23,7 @@ ANCHOR = {4: 1e-6, 8: 1e-11}
 """By item size: the weight of the current basis in a polar factor, which settles its null space."""
 
 MAX_POLAR_STEPS = 100
-"""Reached only if the anchor exactly cancels a singular value. The anchor is then kept."""
+"""On the GPU. Only an anchor that exactly cancels a singular value needs more, and is then kept."""
 
 
 def polar_scales(itemsize: int) -> list[float]:

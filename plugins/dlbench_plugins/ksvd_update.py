@@ -47,8 +47,10 @@ def _leading_direction(rows: Array, atoms: Array, atom: int, basis: Array) -> No
     if energy == 0:
         return
     diagonal, beside, vector = np.zeros(most), np.zeros(most), np.ones(1)
-    for column in range(width):
-        basis[0, column] = atoms[atom, column]
+    basis[0] = 0
+    for column in range(len(basis) - 1):  # nudged, since the atom may be a lesser singular vector
+        basis[0, column] = atoms[atom, column] + 0.01 * np.cos(1.0 + column**2) / np.sqrt(width)
+    _orthonormalise(basis, 0)
     for step in range(most):
         basis[step + 1] = 0
         for i in range(len(rows)):  # over the energy, so that no scale overflows

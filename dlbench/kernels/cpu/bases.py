@@ -12,22 +12,12 @@ import numpy as np
 from ..arrays import Array, Codes, like
 from ..limits import NOISE_FLOOR, RESOLUTION
 from ..threads import map_batches
+from .access import at, load, store
 from .batches import batch_size, code_in_batches
 from .blocks import multiply, readable, transpose
 from .compiler import kernel, routine
-from .vectors import (
-    at,
-    exceeds,
-    lanes_of,
-    largest,
-    load,
-    maximum,
-    minimum,
-    position_of,
-    store,
-    tag,
-    zero,
-)
+from .tags import position_of, tag
+from .vectors import exceeds, lanes_of, largest, maximum, minimum, zero
 
 
 def select(signals: Array, bases: Array, sparsity: int, tolerance: float | None) -> Codes:

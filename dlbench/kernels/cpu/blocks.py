@@ -12,19 +12,9 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, precision
+from .access import at, load, load_first, store, transpose_square
 from .compiler import kernel, routine
-from .vectors import (
-    VECTOR_BYTES,
-    at,
-    lanes_of,
-    load,
-    load_first,
-    rolled,
-    store,
-    total,
-    transpose_square,
-    zero,
-)
+from .vectors import VECTOR_BYTES, lanes_of, rolled, total, zero
 
 ROWS = 6
 """Rows in one step of `multiply`: twelve AVX2 registers of sums, with four left for operands."""

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array, Codes, like
+from .access import at, prefetch
 from .bases import choose, new_lanes
 from .batches import code_in_batches
 from .blocks import aligned, dot, multiply, padded, readable, transpose, widened
@@ -20,7 +21,7 @@ from .dense import omp
 from .gram import gram_matrix, normalised, panels
 from .pursuit import pursue
 from .scan import stored_scan
-from .vectors import TILE_BYTES, at, lanes_of, prefetch
+from .vectors import TILE_BYTES, lanes_of
 
 
 class _Half(NamedTuple):

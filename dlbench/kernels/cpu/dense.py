@@ -24,6 +24,8 @@ BLOCK = 24
 
 MAX_GRAM_BYTES = 1 << 30
 PROBES = 6
+RATE = 85
+"""Multiply-adds in a nanosecond, on the machine that the costs were measured on."""
 _NO_STRIPS = np.empty((0, 1, 1), PAIRS)
 
 Coder = Callable[[Array, Array, Array], None]
@@ -37,7 +39,7 @@ def omp(
     steps = sparsity if tolerance is None else _likely_steps(signals, atoms, sparsity, tolerance)
     route, nanoseconds = choose_route(len(signals), *atoms.shape, atoms.itemsize, steps)
     code = route(atoms, sparsity, tolerance or 0.0, vet)
-    return code_in_batches(code, signals, len(atoms), sparsity, tolerance, 85 * nanoseconds)
+    return code_in_batches(code, signals, len(atoms), sparsity, tolerance, RATE * nanoseconds)
 
 
 @lru_cache(maxsize=64)
@@ -127,10 +129,8 @@ def _code(
     values: Array,
 ) -> None:
     correlations = np.zeros((BLOCK, (len(strips) + 3) // 4 * 4 * lanes_of(strips)), signals.dtype)
-    scan, lazy = (
-        stored_scan(gram, values),
-        lazy_search(gram, correlations.shape[1], values.shape[1]),
-    )
+    scan = stored_scan(gram, values)
+    lazy = lazy_search(gram, correlations.shape[1], values.shape[1])
     for row in range(len(signals)):
         if row % BLOCK == 0:
             multiply_panels(signals[row : row + BLOCK], strips, correlations)

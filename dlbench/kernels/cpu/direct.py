@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Array
+from .access import at, load, load_first, prefetch, store
 from .blocks import add_scaled, dot
 from .compiler import kernel, routine
 from .gram import inverse_root
@@ -23,20 +24,8 @@ from .rough import (
     shortlist,
 )
 from .step import COEFFICIENTS, INNER, advance, begin, target_for, workspaces
-from .vectors import (
-    at,
-    lanes_of,
-    largest,
-    load,
-    load_first,
-    position_of,
-    prefetch,
-    rolled,
-    store,
-    tag_lanes,
-    total,
-    zero,
-)
+from .tags import position_of, tag_lanes
+from .vectors import lanes_of, largest, rolled, total, zero
 
 BLOCK = 48
 BLOCK_ITEMS = 1 << 20
@@ -85,10 +74,8 @@ def _pair_products(
         if rest >= lanes_of(atoms):
             a, b = load(atoms, pair[0], column), load(atoms, pair[1], column)
         else:
-            a, b = (
-                load_first(atoms, pair[0], column, rest),
-                load_first(atoms, pair[1], column, rest),
-            )
+            a = load_first(atoms, pair[0], column, rest)
+            b = load_first(atoms, pair[1], column, rest)
         x, y = load(residuals, rows[0], column), load(residuals, rows[1], column)
         ax, bx, ay, by = ax + a * x, bx + b * x, ay + a * y, by + b * y
         aa, bb = aa + a * a, bb + b * b
@@ -180,7 +167,7 @@ def code_directly(
             begin(works[slot])
             left[slot] = energies[slot] = dot(signals, top + slot, signals, top + slot, n_features)
             active[count] = slot
-            count += left[slot] > max(target_for(works[slot], left[slot], tolerance), 0)
+            count += left[slot] > target_for(works[slot], left[slot], tolerance)
         chosen = 0
         while count and chosen < sparsity:
             for row in range(count):

@@ -16,7 +16,9 @@ from .vectors import TILE_BYTES, VECTOR_BYTES, lanes_of
 
 @routine
 def inverse_root(energy: Any) -> Any:
-    return type(energy)(1) / np.sqrt(energy) if energy > 0 else type(energy)(0)
+    """Zero for an energy that has lost its digits to underflow."""
+    real = type(energy)
+    return real(1) / np.sqrt(energy) if energy >= np.finfo(real).tiny else real(0)
 
 
 @routine

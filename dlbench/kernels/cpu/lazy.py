@@ -14,23 +14,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Array
+from .access import at, load, load_tile, prefetch, store
 from .blocks import dot
 from .compiler import kernel, routine
 from .scan import Scan, less_rows
 from .step import COEFFICIENTS
-from .vectors import (
-    at,
-    lanes_of,
-    largest,
-    load,
-    load_tile,
-    magnitudes,
-    position_of,
-    prefetch,
-    rolled,
-    store,
-    tag_lanes,
-)
+from .tags import position_of, tag_lanes
+from .vectors import lanes_of, largest, magnitudes, rolled
 
 MIN_ROW_BYTES = 6000
 MIN_STEPS = 10
@@ -126,9 +116,8 @@ def best_lazily(
         if at(scratch, _PEAKS, tile) + offset < best:
             continue
         for start in range(4 * lanes * tile, 4 * lanes * (tile + 1), lanes):
-            bounds = magnitudes(load(scratch, _ESTIMATE, start)) + slope * load(
-                scratch, _REACH, start
-            )
+            estimates, reach = load(scratch, _ESTIMATE, start), load(scratch, _REACH, start)
+            bounds = magnitudes(estimates) + slope * reach
             if start != lead and largest(bounds) + offset >= best:
                 peak = _exact_peak(correlations, signal, scan, chosen, start)
                 if peak > best or (peak == best and start < best_start):

@@ -9,11 +9,11 @@ from __future__ import annotations
 import numpy as np
 
 from ..arrays import Array
+from .access import at
 from .compiler import routine
 from .lazy import Lazy, best_lazily
 from .scan import Scan, best_atom, supply_row
 from .step import advance, begin, finish, look_up, target_for
-from .vectors import at
 
 
 @routine

@@ -11,24 +11,12 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ..arrays import Array
 from ..threads import map_batches
+from .access import at, load, load_first, store
 from .batches import batch_size
 from .blocks import ROWS, aligned, multiply, transpose
 from .compiler import kernel, routine
 from .gram import unit_factor
-from .vectors import (
-    at,
-    lanes_above,
-    lanes_of,
-    largest,
-    load,
-    load_first,
-    magnitudes,
-    maximum,
-    rolled,
-    rounded,
-    store,
-    zero,
-)
+from .vectors import lanes_above, lanes_of, largest, magnitudes, maximum, rolled, rounded, zero
 
 PAIRS = np.dtype(np.int32)
 LANES = 16

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Array
+from .access import at, load, load_tile, store
 from .compiler import kernel, routine
 from .step import COEFFICIENTS, workspaces
-from .vectors import at, lanes_of, largest, load, load_tile, position_of, rolled, store, tag_lanes
+from .tags import position_of, tag_lanes
+from .vectors import lanes_of, largest, rolled
 
 
 class Scan(NamedTuple):

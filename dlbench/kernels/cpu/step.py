@@ -15,8 +15,9 @@ import numpy as np
 
 from ..arrays import Array
 from ..limits import DEPENDENT, NOISE_FLOOR, RESOLUTION
+from .access import at, load, store
 from .compiler import kernel, routine
-from .vectors import at, lanes_of, load, rolled, store, total, zero
+from .vectors import lanes_of, rolled, total, zero
 
 COEFFICIENTS, INNER, _INVERSE_PIVOTS, _OVERLAPS, _MIX = range(5)
 
@@ -39,6 +40,8 @@ def begin(work: Array) -> None:
 @routine
 def target_for(work: Array, energy: float, tolerance: float) -> float:
     """The residual energy at which a signal of this energy is done."""
+    if energy < np.finfo(work.dtype).tiny:
+        return np.inf
     trusted = tolerance**2 > RESOLUTION * np.finfo(work.dtype).eps * energy
     return tolerance**2 if trusted else -np.inf
 
@@ -51,7 +54,8 @@ def advance(work: Array, chosen: int, correlation: Any, energy: float) -> float:
     """
     epsilon = np.finfo(work.dtype).eps
     pivot, square = _overlaps(work, chosen), np.float64(correlation) ** 2
-    if square <= energy * (NOISE_FLOOR * epsilon) ** 2 or pivot <= DEPENDENT * epsilon:
+    doubt = DEPENDENT * epsilon * _orthogonalise(work, chosen)
+    if square <= energy * (NOISE_FLOOR * epsilon) ** 2 or pivot <= doubt:
         return 0.0
     inverse = work.dtype.type(1) / pivot
     work[_INVERSE_PIVOTS, chosen] = inverse
@@ -95,8 +99,9 @@ def _overlaps(work: Array, chosen: int) -> Any:
 
 
 @routine
-def _extend(work: Array, chosen: int, weight: Any) -> None:
-    """Orthogonalise the new atom, and add `weight` of the result to the approximation."""
+def _orthogonalise(work: Array, chosen: int) -> Any:
+    """Write the new atom's row of the matrix, and return the squared norm of that row."""
+    squares = zero(work)
     for start in range(0, chosen, lanes_of(work)):
         rolled()
         mix = zero(work)
@@ -104,7 +109,17 @@ def _extend(work: Array, chosen: int, weight: Any) -> None:
             rolled()
             mix -= at(work, _OVERLAPS, k) * load(work, _MIX + k, start)
         store(work, _MIX + chosen, start, mix)
-        store(work, COEFFICIENTS, start, load(work, COEFFICIENTS, start) + weight * mix)
+        squares += mix * mix
+    return 1 + total(squares)
+
+
+@routine
+def _extend(work: Array, chosen: int, weight: Any) -> None:
+    """Add `weight` of the orthogonalised atom to the approximation."""
+    for start in range(0, chosen, lanes_of(work)):
+        rolled()
+        share = weight * load(work, _MIX + chosen, start)
+        store(work, COEFFICIENTS, start, load(work, COEFFICIENTS, start) + share)
     work[_MIX + chosen, chosen] = 1
     work[COEFFICIENTS, chosen] = weight
     transposed = work[_MIX + work.shape[1] :]

@@ -12,30 +12,28 @@ import numpy as np
 
 from ..arrays import Array, Codes, like
 from ..threads import map_batches
+from .access import at, load, store
 from .blocks import add_scaled, aligned, dot, padded, readable
 from .compiler import kernel, routine
-from .users import Users, fetch_ahead, index_users, on_parts, part_size
-from .vectors import at, lanes_of, load, rolled, store
+from .users import MAX_PARTS, Users, fetch_ahead, index_users, on_parts, part_size
+from .vectors import lanes_of, rolled
 
 
 def sweep(residual: Array, atoms: Array, codes: Codes, group: int) -> tuple[Array, Codes]:
     before, group = readable(like(atoms, residual)), min(group, len(atoms))
     after, values = before.copy(), codes.values.copy()
     rounds = -(-len(atoms) // group)
-    step = part_size(
-        values, rounds, max(len(values) // max(4 * group, 4096), 1) if rounds == 1 else 8
-    )
+    # With one round the parts meet only once, so there can be enough of them to stay in cache.
+    most = max(len(values) // max(4 * group, 4096), 1) if rounds == 1 else MAX_PARTS
+    step = part_size(values, rounds, most)
 
     def prepare(rows: slice) -> tuple[Array, ...]:
-        return (
-            residual[rows],
-            values[rows],
-            *index_users(codes.indices[rows], values[rows], len(atoms)),
-        )
+        users = index_users(codes.indices[rows], values[rows], len(atoms))
+        return residual[rows], values[rows], *users
 
     parts = map_batches(prepare, max(len(values), 1), step)
     sums = aligned((len(parts), group, padded(atoms.shape[1] + 1, after.dtype)), after.dtype)
-    if len(parts) == 1:
+    if len(parts) == 1:  # the same loop, without a call from Python for each atom
         _sweep_whole(before, after, sums, *parts[0])
     else:
         for first in range(0, len(atoms) + group, group):

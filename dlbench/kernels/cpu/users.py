@@ -9,13 +9,15 @@ import numpy as np
 
 from ..arrays import Array
 from ..threads import map_batches
+from .access import prefetch
 from .compiler import kernel, routine
-from .vectors import lanes_of, prefetch, rolled
+from .vectors import lanes_of, rolled
 
 AHEAD = 16
 """How many signals in advance rows are fetched, since an atom's users are scattered."""
 PART_ENTRIES = 1500
 """The least work that repays waking a thread."""
+MAX_PARTS = 8
 
 
 class Users(NamedTuple):
@@ -27,7 +29,7 @@ class Users(NamedTuple):
     weights: Array
 
 
-def part_size(values: Array, rounds: int, most: int = 8) -> int:
+def part_size(values: Array, rounds: int, most: int = MAX_PARTS) -> int:
     """Signals in each part of a sweep whose parts meet this many times.
 
     It depends on the sizes alone, so that sums are the same on any number of threads.

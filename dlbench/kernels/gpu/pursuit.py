@@ -101,16 +101,20 @@ def pursuit_kernel(real: Any, sparsity: int, n_features: int, stored: bool) -> t
                 scratch[base + overlaps + k] = x * scratch[base + inverses + k]
                 inside += x * scratch[base + overlaps + k]
             pivot = real(1) - warp_sum(inside)
-            if cp.abs(correlation) <= floor or pivot <= real(DEPENDENT * epsilon):
-                break
-            weight = correlation / pivot
             jit.syncwarp()
+            squares = real(0)
             for k in range(lane, chosen, WARP):
                 x = real(0)
                 for i in range(k, chosen):
                     x -= scratch[base + overlaps + i] * scratch[base + i * sparsity + k]
                 scratch[base + chosen * sparsity + k] = x
-                scratch[base + weights + k] += weight * x
+                squares += x * x
+            doubt = real(DEPENDENT * epsilon) * (real(1) + warp_sum(squares))
+            if cp.abs(correlation) <= floor or pivot <= doubt:
+                break
+            weight = correlation / pivot
+            for k in range(lane, chosen, WARP):
+                scratch[base + weights + k] += weight * scratch[base + chosen * sparsity + k]
             if lane == 0:
                 scratch[base + chosen * sparsity + chosen] = real(1)
                 scratch[base + weights + chosen] = weight
