@@ -55,7 +55,7 @@ def learners() -> None:
             settings = parameters.accepted(found[name], sizes | {"n_bases": 7, "batches": 1})
             learned, ours = timed(partial(dlbench.learn, y, name, **settings), 9, 0.5)
             limit = ITERATIONS * product_seconds(y, learned.atoms)
-            cells.append(f"{ours * 1e3:.3g} ms, {ours / limit:.2g}")
+            cells.append(f"{ours * 1e3:,.{int(ours < 0.01)}f} ms, {ours / limit:.2g}")
             if peer := _peer(name, y, sizes):
                 rival, theirs = timed(peer, 9, 0.5)
                 ratio = error(y, learned, s) / error(y, rival, s)
