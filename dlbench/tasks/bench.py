@@ -74,9 +74,8 @@ class Bench:
         if self.device == "cpu":
             given = training.read_only(original.copy())
         else:
-            clock = Clock(
-                devices.to_device(original[:1], self.device)
-            )  # the context is not transfer
+            first = devices.to_device(original[:1], self.device)  # so the context is not timed
+            clock = Clock(first)
             given = devices.to_device(original, self.device)
             self.transfer_seconds += clock.read()
         self._given.append((given, original))
@@ -149,11 +148,8 @@ class Bench:
         if self.warm_up(learner, rehearse, signals.shape) > 1 and self.fill_budget:
             learner = _with_iterations(learner, UNLIMITED)
         settle()
-        context, peak, compilations = (
-            self.context(shape, external),
-            memory.watch(),
-            Bench.compilations,
-        )
+        context, peak = self.context(shape, external), memory.watch()
+        compilations = Bench.compilations
         self._clock = clock = Clock(signals)
         kept, stopped = _follow(training.snapshots(learner, signals, context), clock, self.budget)
         self.compiled_on_clock |= Bench.compilations > compilations

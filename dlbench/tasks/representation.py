@@ -81,16 +81,15 @@ class Representation(Task):
             "n_features": test.shape[1],
         }
         numbers |= code_and_score(learned.dictionary, test, problem.test, self.sparsity, bench)
+        earlier = [error(each.dictionary, test, problem.test) for each in learned.snapshots[:-1]]
         curve = [
             {
                 "iteration": snapshot.iteration,
                 "seconds": snapshot.seconds,
-                "rmse": numbers["rmse"]
-                if snapshot is learned.snapshots[-1]
-                else error(snapshot.dictionary, test, problem.test),
+                "rmse": rmse,
                 "train_rmse": error(snapshot.dictionary, train, problem.train),
             }
-            for snapshot in learned.snapshots
+            for snapshot, rmse in zip(learned.snapshots, [*earlier, numbers["rmse"]], strict=True)
         ]
         return Outcome(numbers | {"train_rmse": curve[-1]["train_rmse"]}, curve, learned.dictionary)
 
