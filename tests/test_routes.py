@@ -162,3 +162,10 @@ def test_a_sweep_over_no_signals_leaves_the_atoms():
 def test_rows_whose_squares_underflow_count_as_zero(route):
     atoms = np.float32([[1, 0], [0, 3e-23]])
     assert_array_equal(code(np.float32([[2, 1], [1e-24, 0]]), atoms, 2), [[2, 0], [0, 0]])
+
+
+def test_large_polar_factors_keep_the_anchor_where_the_matrix_is_silent(rng, dtype):
+    anchors = np.linalg.qr(rng.standard_normal((2, 90, 90)))[0].astype(dtype)
+    matrices = np.zeros_like(anchors)
+    matrices[0, :3] = 5 * anchors[0, :3]
+    assert_allclose(dlbench.primitives.polar(matrices, anchors), anchors, atol=1e-4)

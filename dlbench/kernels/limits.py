@@ -23,7 +23,7 @@ ANCHOR = {4: 1e-6, 8: 1e-11}
 """By item size: the weight of the current basis in a polar factor, which settles its null space."""
 
 MAX_POLAR_STEPS = 100
-"""On the GPU. Only an anchor that exactly cancels a singular value needs more, and is then kept."""
+"""Only an anchor that exactly cancels a singular value needs more, and is then kept."""
 
 
 def polar_scales(itemsize: int) -> list[float]:

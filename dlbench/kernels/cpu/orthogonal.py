@@ -1,29 +1,70 @@
-"""Polar factors, by SVDs that share out among the threads."""
+"""Polar factors: by scaled Newton-Schulz steps for small matrices, and by an SVD for large ones."""
 
 from __future__ import annotations
-
-from contextlib import nullcontext
 
 import numpy as np
 
 from ..arrays import Array, like
-from ..limits import ANCHOR
+from ..limits import ANCHOR, MAX_POLAR_STEPS, polar_scales
 from ..threads import map_batches, serial_blas
+from .blocks import multiply_wide, readable
+from .compiler import kernel
+from .vectors import lanes_of
 
-SMALL = 24
-"""Up to this size BLAS starts no threads, and one SVD would not repay ours."""
+MAX_ROW_BYTES = 320
+"""Past this, the steps' products cost more than an SVD."""
+
+_SCALES = {itemsize: np.array(polar_scales(itemsize)) for itemsize in ANCHOR}
 
 
 def polar(matrices: Array, anchors: Array) -> Array:
-    factors = like(anchors, matrices).copy()
+    matrices, factors = readable(matrices), like(anchors, matrices).copy()
+    size, itemsize = factors.shape[1], factors.itemsize
 
     def work(batch: slice) -> None:
-        wide = matrices[batch].astype(np.float64)
-        norms = np.sqrt(np.einsum("kij,kij->k", wide, wide))[:, None, None]
-        u, _, vt = np.linalg.svd(wide + ANCHOR[factors.itemsize] * norms * factors[batch])
-        np.copyto(factors[batch], u @ vt, "same_kind", where=norms > 0)
+        for matrix, factor in zip(matrices[batch], factors[batch], strict=True):
+            if size * itemsize <= MAX_ROW_BYTES:
+                _by_steps(matrix, factor, ANCHOR[itemsize], _SCALES[itemsize])
+            else:
+                _by_svd(matrix.astype(np.float64), factor, ANCHOR[itemsize])
 
-    size = matrices.shape[1]
-    with serial_blas if size > SMALL else nullcontext():
-        map_batches(work, len(factors), max(4 * SMALL**2 // size**2, 1))
+    map_batches(work, len(factors), max(50_000 // size**3, 1))
     return factors
+
+
+def _by_svd(matrix: Array, factor: Array, anchor: float) -> None:
+    with serial_blas:
+        if norm := np.linalg.norm(matrix):
+            u, _, vt = np.linalg.svd(matrix / norm + anchor * factor)
+            factor[:] = u @ vt
+
+
+@kernel
+def _by_steps(matrix: Array, factor: Array, anchor: float, scales: Array) -> None:
+    """Overwrite `factor`, which holds the anchor, unless `matrix` gives no reason to."""
+    size, lanes = len(matrix), lanes_of(matrix)
+    norm = np.sqrt(np.sum(matrix.astype(np.float64) ** 2))
+    if norm == 0:
+        return
+    scratch = np.zeros((3, size, (size + lanes - 1) // lanes * lanes), matrix.dtype)
+    current, gram, following = scratch[0], scratch[1], scratch[2]
+    for i in range(size):
+        for j in range(size):
+            current[i, j] = matrix[i, j] / norm + anchor * factor[i, j]
+    for step in range(MAX_POLAR_STEPS):
+        multiply_wide(current[:, :size].T, current, gram)
+        scale = scales[step] if step < len(scales) else 1.0
+        cubic, deviation = matrix.dtype.type(-0.5 * scale**3), 0.0
+        for i in range(size):
+            deviation += abs(1 - gram[i, i])
+            for j in range(size):
+                gram[i, j] *= cubic
+            gram[i, i] += 1.5 * scale
+        multiply_wide(current[:, :size], gram, following)
+        current, following = following, current
+        # A step squares the deviation, so this one has left only rounding.
+        if step >= len(scales) and deviation < np.sqrt(np.finfo(matrix.dtype).eps):
+            for i in range(size):
+                for j in range(size):
+                    factor[i, j] = current[i, j]
+            return
