@@ -23,7 +23,7 @@ def timed(call: Callable[[], Any], repeats: int = 5, within: float = 1e9) -> tup
     time.sleep(0.3)  # for the idle threads of whatever ran before to stop spinning
     start = time.perf_counter()
     result, times = call(), []
-    if (first := time.perf_counter() - start) > max(10 * within, 10):  # too slow to repeat
+    if (first := time.perf_counter() - start) > max(within, 30):  # longer than any compiling
         return result, first
     while len(times) < repeats and sum(times) < within:
         start = time.perf_counter()
