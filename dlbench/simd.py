@@ -4,7 +4,16 @@ Importing this imports Numba, which is slow, so keep kernels in a module that `l
 """
 
 from .kernels.cpu.access import at, load, load_first, load_tile, prefetch, store
-from .kernels.cpu.blocks import add_scaled, aligned, dot, multiply, multiply_wide, readable, widened
+from .kernels.cpu.blocks import (
+    add_scaled,
+    aligned,
+    dot,
+    multiply,
+    multiply_wide,
+    readable,
+    transpose,
+    widened,
+)
 from .kernels.cpu.compiler import kernel, routine
 from .kernels.cpu.users import Users, fetch_ahead, index_users, on_parts, part_size
 from .kernels.cpu.vectors import (
@@ -47,6 +56,7 @@ __all__ = [
     "routine",
     "store",
     "total",
+    "transpose",
     "widened",
     "zero",
 ]

@@ -44,15 +44,16 @@ def _direction(logs: pd.Series, factor: float) -> int:
     return int(np.sign(found.mean)) if abs(found.mean) > np.log(factor) and steady else 0
 
 
+def _stopped(pairs: pd.DataFrame) -> pd.Series:
+    """Where a budget stopped either side."""
+    return pairs["stopped_by_budget_old"].astype(bool) | pairs["stopped_by_budget_new"].astype(bool)
+
+
 def _errors(pairs: pd.DataFrame, old: Run, new: Run) -> pd.DataFrame:
     """Old and new RMSE. Where a budget stopped either, at the last iteration that both scored."""
     errors = pairs[["rmse_old", "rmse_new"]].copy()
-    stopped = pairs["stopped_by_budget_old"].astype(bool) | pairs["stopped_by_budget_new"].astype(
-        bool
-    )
-    for index, row in pairs[
-        stopped & (pairs["iterations_run_old"] != pairs["iterations_run_new"])
-    ].iterrows():
+    uneven = _stopped(pairs) & (pairs["iterations_run_old"] != pairs["iterations_run_new"])
+    for index, row in pairs[uneven].iterrows():
         before, after = (
             run.curves[run.curves["record"] == row[f"record_{side}"]]
             for run, side in ((old, "old"), (new, "new"))
@@ -99,12 +100,8 @@ def _changes(
     for column, smallest in SMALLEST_SECONDS.items():
         before, after = both[f"{column}_old"], both[f"{column}_new"]
         if column == "learn_seconds":  # under a budget, a slower learner does fewer iterations
-            stopped = both["stopped_by_budget_old"].astype(bool) | both[
-                "stopped_by_budget_new"
-            ].astype(bool)
-            after = after * (both["iterations_run_old"] / both["iterations_run_new"]).where(
-                stopped, 1
-            )
+            ratio = both["iterations_run_old"] / both["iterations_run_new"]
+            after = after * ratio.where(_stopped(both), 1)
         logs = np.log(after / before).dropna()
         if (sign := _direction(logs, slower)) and abs(after.mean() - before.mean()) > smallest:
             means = [summary.number(times.mean(), column) for times in (before, after)]

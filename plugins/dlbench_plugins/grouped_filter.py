@@ -19,6 +19,7 @@ from dlbench.simd import (
     rolled,
     routine,
     store,
+    transpose,
     zero,
 )
 
@@ -144,14 +145,6 @@ def _scatter(
                 store(sums, top + i, left + j, load(sums, top + i, left + j) + line)
 
 
-@routine
-def _transpose(source: Array, rows: int, columns: int, out: Array) -> None:
-    for j in range(columns):
-        line = out[j]
-        for i in range(rows):
-            line[i] = at(source, i, j)
-
-
 @kernel
 def _filter(
     images: Any,
@@ -186,7 +179,7 @@ def _filter(
             find_group(search, top, left, shape, positions, distances, corners)
             _gather(guide, corners, shape, group, mean)
             if settings.across:
-                _transpose(group, count, size, flipped)
+                transpose(group, 0, size, flipped, 0)
             for column in range(0, order, lanes):  # the upper triangle of the covariance
                 rows = min(column + lanes, order)
                 if settings.across:
@@ -202,7 +195,7 @@ def _filter(
             _factorise(factor, max(threshold, 16 * np.finfo(real).eps * trace), inverses)
             _gather(noisy, corners, shape, group, mean)
             if not settings.across:
-                _transpose(group, count, size, flipped)
+                transpose(group, 0, size, flipped, 0)
             _solve(factor, inverses, given, once, other)
             if second:
                 _solve(factor, inverses, once, twice, other)
@@ -211,7 +204,7 @@ def _filter(
                     removed = first * load(once, i, column) - second * load(twice, i, column)
                     store(given, i, column, load(given, i, column) - removed)
             if not settings.across:
-                _transpose(flipped, size, count, group)
+                transpose(flipped, 0, count, group, 0)
             for k in range(count):
                 uses[corners[k, 0], corners[k, 1]] += 1
                 for column in range(0, size, lanes):
