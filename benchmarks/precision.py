@@ -8,9 +8,9 @@ import numpy as np
 from common import main, reference
 
 import dlbench
-from dlbench import registry
 from dlbench.harness import suite
-from dlbench.tasks import Representation
+from dlbench.plugin import registry
+from dlbench.tasks.representation import Representation
 
 SEEDS = 30
 

@@ -14,7 +14,8 @@ import numpy as np
 from common import main, patches, timed
 
 import dlbench
-from dlbench import parameters, registry
+from dlbench.core import parameters
+from dlbench.plugin import registry
 from dlbench_datasets.photos import Photos
 
 BRIEF = {"iterations": 4, "rounds": 2, "n_bases": 7, "external_bases": 6, "internal_bases": 6}

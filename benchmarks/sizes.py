@@ -18,7 +18,8 @@ from common import error, main, patches, product_seconds, reference, timed
 from PIL import Image
 
 import dlbench
-from dlbench import parameters, registry
+from dlbench.core import parameters
+from dlbench.plugin import registry
 from dlbench_datasets.photos import Photos
 
 SIZES = [

@@ -1,31 +1,27 @@
-"""The kernels, unvalidated, for plugin authors.
+"""The fast building blocks of learners, for plugin authors.
 
 Signals and atoms are rows. Each primitive runs on the device that holds its first array, in that
-array's precision. Shapes and values are trusted: `dlbench.encode` is the checked way in.
+array's precision. Shapes and values are not checked: `dlbench.encode` is the checked way in.
 """
 
-from __future__ import annotations
-
-from functools import cache
-from importlib import import_module
-from typing import Any
-
-import numpy as np
-
-from .kernels.arrays import (
-    Array,
-    Codes,
-    Vet,
-    joined,
-    like,
-    namespace,
-    on_gpu,
-    to_host,
-    trust,
-    unit_rows,
-)
+from .kernels.arrays import like, namespace, to_host, unit_rows, unit_rows_or
 from .kernels.blas import best_blas
-from .kernels.recoding import resolved
+from .kernels.dispatch import (
+    correlate,
+    cut,
+    decode,
+    omp,
+    omp_composite,
+    omp_separable,
+    paste,
+    polar,
+    principal_axes,
+    residual,
+    select,
+    select_assigned,
+    sweep,
+    usage_gram,
+)
 from .kernels.threads import map_batches, serial_blas
 
 __all__ = [
@@ -49,156 +45,6 @@ __all__ = [
     "sweep",
     "to_host",
     "unit_rows",
+    "unit_rows_or",
     "usage_gram",
 ]
-
-
-_module = cache(import_module)
-
-
-def _kernels(array: object) -> Any:
-    """Numba and CuPy take long to import, so they are imported on first use."""
-    return _module("dlbench.kernels.gpu" if on_gpu(array) else "dlbench.kernels.cpu")
-
-
-def _width(sparsity: int | None, *bounds: int) -> int:
-    return min(int(sparsity or bounds[0]), *bounds)
-
-
-def omp(
-    signals: Array,
-    atoms: Array,
-    sparsity: int | None,
-    tolerance: float | None = None,
-    *,
-    vet: Vet = trust,
-) -> Codes:
-    """Orthogonal matching pursuit, to `sparsity` atoms or a residual norm of `tolerance`.
-
-    Atoms are chosen as if they had unit norm. Coefficients refer to the atoms as given. `vet` is
-    called unless the atoms' norms, which are needed anyway, show that their values are sound.
-    """
-    width = _width(sparsity, *atoms.shape)
-
-    def code(rows: Array, limit: float | None) -> Codes:
-        return _kernels(rows).omp(rows, atoms, width, limit, vet)
-
-    return resolved(code, signals, tolerance, lambda: atoms, residual)
-
-
-def omp_separable(
-    signals: Array, left: Array, right: Array, sparsity: int | None, tolerance: float | None = None
-) -> Codes:
-    """`omp` over `kron(left, right)`, for patches flattened row by row."""
-    width = _width(sparsity, min(left.shape) * min(right.shape))
-
-    def code(rows: Array, limit: float | None) -> Codes:
-        return _kernels(rows).omp_separable(rows, left, right, width, limit)
-
-    return resolved(code, signals, tolerance, lambda: namespace(left).kron(left, right), residual)
-
-
-def omp_composite(
-    signals: Array,
-    first: Array,
-    second: Array,
-    sparsity: int | None,
-    tolerance: float | None = None,
-) -> Codes:
-    """`omp` over two halves, each either atoms (2D) or a stack of orthonormal bases (3D).
-
-    Of a stack, a signal sees only the basis that `select` would choose. Indices count through all
-    of the first half, and then all of the second.
-    """
-    width = _width(sparsity, signals.shape[1], first.shape[-2] + second.shape[-2])
-
-    def code(rows: Array, limit: float | None) -> Codes:
-        return _kernels(rows).omp_composite(rows, first, second, width, limit)
-
-    return resolved(code, signals, tolerance, lambda: joined(first, second), residual)
-
-
-def select(
-    signals: Array, bases: Array, sparsity: int | None, tolerance: float | None = None
-) -> Codes:
-    """Code each signal by its largest coefficients in the best of `bases`, (n_bases, p, p).
-
-    The best basis needs the fewest coefficients to reach `tolerance`, and among those leaves the
-    smallest residual. At a fixed sparsity, a signal's basis is `codes.indices[:, 0] // p`.
-    """
-
-    def code(rows: Array, limit: float | None) -> Codes:
-        return _kernels(rows).select(rows, bases, _width(sparsity, bases.shape[1]), limit)
-
-    if not tolerance:  # only a tolerance can be too fine for float32 here
-        return code(signals, tolerance)
-    return resolved(code, signals, tolerance, lambda: bases.reshape(-1, bases.shape[2]), residual)
-
-
-def select_assigned(signals: Array, bases: Array, assignment: Array, sparsity: int) -> Codes:
-    """As `select`, with signal i in basis `assignment[i]`. It is fastest on sorted assignments."""
-    width = _width(sparsity, bases.shape[1])
-    return _kernels(signals).select_assigned(signals, bases, assignment, width)
-
-
-def decode(codes: Codes, atoms: Array) -> Array:
-    """X D: the signals that the codes stand for."""
-    return _kernels(codes.values).decode(codes, atoms, None)
-
-
-def residual(signals: Array, atoms: Array, codes: Codes) -> Array:
-    """Y - X D, as a new array."""
-    return _kernels(signals).decode(codes, atoms, signals)
-
-
-def correlate(codes: Codes, signals: Array) -> Array:
-    """X^T Y, of shape (n_atoms, n_features): each atom's users, summed with their coefficients."""
-    return _kernels(signals).correlate(codes, signals)
-
-
-def usage_gram(codes: Codes) -> Array:
-    """X^T X, of shape (n_atoms, n_atoms). CPU only."""
-    return _kernels(codes.values).usage_gram(codes)
-
-
-def sweep(residual: Array, atoms: Array, codes: Codes, group: int = 1) -> tuple[Array, Codes]:
-    """One pass of the AK-SVD update, which returns new atoms and codes and uses up `residual`.
-
-    The residual is frozen within each run of `group` atoms. An unused atom stays as it is.
-    """
-    return _kernels(residual).sweep(residual, atoms, codes, group)
-
-
-def polar(matrices: Array, anchors: Array) -> Array:
-    """The orthogonal matrix nearest to each square matrix in a stack: U V^T of its SVD.
-
-    Where a matrix is singular, its orthogonal anchor settles the free directions. A zero matrix
-    gives its anchor.
-    """
-    return _kernels(matrices).polar(matrices, anchors)
-
-
-def principal_axes(signals: Array) -> Array:
-    """A whole orthonormal basis of the signals' right singular vectors, strongest first."""
-
-    def scatter(rows: slice) -> Array:
-        wide = signals[rows].astype(np.float64)
-        return wide.T @ wide
-
-    length = max(len(signals), 1)
-    step = length if on_gpu(signals) else max(length // 16, 2048)
-    with serial_blas:
-        _, vectors = namespace(signals).linalg.eigh(sum(map_batches(scatter, length, step)))
-    return like(vectors.T[::-1], signals)
-
-
-def cut(image: Array, shape: tuple[int, int], tops: Array, lefts: Array) -> tuple[Array, Array]:
-    """The patches with these top left corners, as rows with their means removed, and the means."""
-    return _kernels(image).cut(image, shape, tops, lefts)
-
-
-def paste(
-    image: Array, shape: tuple[int, int], tops: Array, lefts: Array, patches: Array, means: Array
-) -> None:
-    """Add patches, with their means restored, into the contiguous `image`."""
-    _kernels(image).paste(image, shape, tops, lefts, patches, means)

@@ -3,20 +3,21 @@
 Importing this imports Numba, which is slow, so keep kernels in a module that `learn` imports.
 """
 
-from .kernels.cpu.access import at, load, load_first, load_tile, prefetch, store
-from .kernels.cpu.blocks import (
+from .kernels.cpu.updates.codes_by_atom import Users, fetch_ahead, index_users, on_parts, part_size
+from .kernels.simd.access import at, load, load_first, load_tile, prefetch, store
+from .kernels.simd.blocks import (
     add_scaled,
     aligned,
     dot,
     multiply,
     multiply_wide,
     readable,
+    set_unit,
     transpose,
     widened,
 )
-from .kernels.cpu.compiler import kernel, routine
-from .kernels.cpu.users import Users, fetch_ahead, index_users, on_parts, part_size
-from .kernels.cpu.vectors import (
+from .kernels.simd.compiler import kernel, routine
+from .kernels.simd.vectors import (
     TILE_BYTES,
     exceeds,
     lanes_of,
@@ -54,6 +55,7 @@ __all__ = [
     "readable",
     "rolled",
     "routine",
+    "set_unit",
     "store",
     "total",
     "transpose",

@@ -10,9 +10,11 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from . import api, parameters, registry
-from .interfaces import Learner
+from .api import encoding, learning
+from .core import parameters
+from .core.interfaces import Learner
 from .kernels.arrays import Array
+from .plugin import registry
 
 FLOATS = [np.float64, np.float32]
 
@@ -27,7 +29,7 @@ class DictionaryLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     def __init__(
         self,
-        algorithm: Any = api.DEFAULT_LEARNER,
+        algorithm: Any = learning.DEFAULT_LEARNER,
         *,
         n_atoms: int | None = None,
         sparsity: int | None = None,
@@ -58,7 +60,7 @@ class DictionaryLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         settings |= parameters.accepted(cls, {"sparsity": self.sparsity_})
         seed = self.random_state
         seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
-        self.dictionary_ = api.learn(signals, cls, seed=int(seed), **settings)
+        self.dictionary_ = learning.learn(signals, cls, seed=int(seed), **settings)
         self.components_ = self.dictionary_.atoms
         self._n_features_out = len(self.components_)
         return self
@@ -66,7 +68,7 @@ class DictionaryLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     def _encode(self, X: Any) -> tuple[Array, Any]:
         check_is_fitted(self)
         signals = validate_data(self, X, dtype=FLOATS, reset=False)
-        return signals, api.encode(signals, self.dictionary_, self.sparsity_)
+        return signals, encoding.encode(signals, self.dictionary_, self.sparsity_)
 
     def transform(self, X: Any) -> Any:
         """Codes of shape (n_samples, n_atoms): dense, or CSR with `sparse_output`."""

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from dlbench import devices, registry
 from dlbench.cli import main
+from dlbench.core import devices
+from dlbench.plugin import registry
 from dlbench_datasets.photos import Photos
 
 

@@ -207,5 +207,5 @@ def install(monkeypatch):
     monkeypatch.setattr(launch, "cp", fake)
     monkeypatch.setitem(sys.modules, "cupy", fake)
     monkeypatch.setattr(_interface._JitRawKernel, "__call__", _launch)
-    monkeypatch.setattr("dlbench.devices.gpu_problem", lambda: "")
+    monkeypatch.setattr("dlbench.core.devices.gpu_problem", lambda: "")
     launch._scales.cache_clear()

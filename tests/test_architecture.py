@@ -7,48 +7,55 @@ from pathlib import Path
 import dlbench
 
 ROOT = Path(__file__).parents[1]
-LAYERS = [
-    "errors files imports",
-    "reads plugin_file",
-    "kernels",
-    "primitives simd validation parameters sampling devices tables",
-    "dictionaries noise",
-    "interfaces mosaics planes",
-    "hookspecs training fingerprint",
-    "registry patches",
-    "api guests data",
-    "tasks denoising checks sklearn",
+FOLDERS = [
+    "cli",
+    "history",
     "harness",
     "report",
-    "running",
-    "cli",
-    "__main__",
+    "store",
+    "tasks",
+    "api",
+    "plugin",
+    "data",
+    "core",
+    "kernels",
 ]
-RANKS = {name: rank for rank, layer in enumerate(LAYERS) for name in layer.split()}
 
 
-def imports(path, package):
-    """Each imported name, in full and split at its dots."""
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-        if isinstance(node, ast.Import):
-            yield from (alias.name.split(".") for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            module = resolve_name("." * node.level + (node.module or ""), package)
-            yield from ([*module.split("."), alias.name] for alias in node.names)
+def imports(folder):
+    """For each import in a package: the importing module's name and the imported one, in parts."""
+    for path in folder.rglob("*.py"):
+        own = path.relative_to(folder.parent).with_suffix("").parts
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import):
+                yield from ((own, alias.name.split(".")) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                module = resolve_name("." * node.level + (node.module or ""), ".".join(own[:-1]))
+                yield from ((own, [*module.split("."), alias.name]) for alias in node.names)
 
 
-def test_the_core_imports_only_from_lower_layers_and_never_a_plugin():
-    for path in (ROOT / "dlbench").rglob("*.py"):
-        parts = path.relative_to(ROOT).with_suffix("").parts
-        for top, *rest in imports(path, ".".join(parts[:-1])):
-            assert top not in ("dlbench_plugins", "dlbench_datasets"), path
-            if top == "dlbench" and parts[1] in RANKS and rest[0] not in (parts[1], "__version__"):
-                assert RANKS[rest[0]] < RANKS[parts[1]], (path, rest)
-        assert parts[1] in (*RANKS, "__init__", "history"), path
+def is_public(name):
+    return name[1:] == [] or name[1] in dir(dlbench)
 
 
-def test_plugins_and_benchmarks_import_only_the_public_interface():
-    for folder in ("plugins/dlbench_plugins", "datasets/dlbench_datasets", "dlbench/history"):
-        for path in (ROOT / folder).rglob("*.py"):
-            for top, *rest in imports(path, "own.inner"):
-                assert top != "dlbench" or not rest or rest[0] in (*dlbench.__all__, "simd"), path
+def test_a_folder_imports_only_from_itself_and_from_those_below_it():
+    for own, name in imports(ROOT / "dlbench"):
+        assert name[0] not in ("dlbench_plugins", "dlbench_datasets"), own
+        if name[0] != "dlbench" or len(own) == 2 or name[1:] == ["__version__"]:
+            continue
+        if own[1] == "history":  # asv runs it against other commits
+            assert is_public(name) or name[1] == "history", (own, name)
+        else:
+            assert name[1] in FOLDERS[FOLDERS.index(own[1]) :], (own, name)
+
+
+def test_only_public_modules_lie_loose():
+    loose = {path.stem for path in (ROOT / "dlbench").glob("[!_]*.py")}
+    assert loose <= set(dir(dlbench))
+
+
+def test_plugins_import_only_the_public_interface_and_their_own_family():
+    for folder in ("plugins/dlbench_plugins", "datasets/dlbench_datasets"):
+        for own, name in imports(ROOT / folder):
+            assert name[0] != "dlbench" or is_public(name), (own, name)
+            assert name[0] != "dlbench_plugins" or name[1] == own[1], (own, name)

@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import dlbench
 import reference
-from dlbench import registry, sampling
+from dlbench.data import sampling
+from dlbench.plugin import registry
 from dlbench_datasets.photos import Photos
 from dlbench_datasets.planted import Planted
 
@@ -28,7 +29,7 @@ def against_aksvd(train, test, **sizes):
 
 
 def test_a_step_is_the_parallel_aksvd_step_damped_by_earlier_use(rng):
-    from dlbench_plugins.minibatch_update import LONGEST_STEP, OVERSHOOT, descend
+    from dlbench_plugins.online.damped_update import LONGEST_STEP, OVERSHOOT, descend
 
     signals, atoms = rng.normal(size=(200, 30)), reference.unit(rng.normal(size=(50, 30)))
     signals[0] *= 100
@@ -47,7 +48,7 @@ def test_a_step_is_the_parallel_aksvd_step_damped_by_earlier_use(rng):
 
 
 def test_the_cap_is_a_multiple_of_the_capped_mean(rng):
-    from dlbench_plugins.minibatch_stream import _cap
+    from dlbench_plugins.online.stream import _cap
 
     for energies in (rng.pareto(0.7, 1000), np.ones(5), np.array([1e9, 1, 1])):
         cap = _cap(energies, 8)
@@ -55,7 +56,7 @@ def test_the_cap_is_a_multiple_of_the_capped_mean(rng):
 
 
 def test_each_atom_is_compared_with_its_nearest_more_used_one(rng):
-    from dlbench_plugins.replacement import squared_sines
+    from dlbench.steps import squared_sines
 
     atoms, use = reference.unit(rng.normal(size=(600, 5))), rng.permutation(600) + 1.0
     cosines = np.where(use[:, None] < use, atoms @ atoms.T, 0)
@@ -131,7 +132,7 @@ def test_100000_atoms_take_little_memory(rng):
 
 
 def test_it_streams_a_mapped_file(tmp_path, rng, monkeypatch):
-    monkeypatch.setattr("dlbench_plugins.minibatch_stream.POOL_BYTES", 1 << 20)
+    monkeypatch.setattr("dlbench_plugins.online.stream.POOL_BYTES", 1 << 20)
     atoms = reference.unit(rng.normal(size=(8, 32)))
     sorted_by_kind = atoms[np.arange(400_000) // 50_000] * rng.uniform(50, 100, (400_000, 1))
     np.save(tmp_path / "rows.npy", sorted_by_kind.astype(np.int16))

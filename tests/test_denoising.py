@@ -10,12 +10,16 @@ from scipy.ndimage import gaussian_filter
 
 import dlbench
 import reference
-from dlbench import Dense, InputError, patches, registry
+from dlbench import Dense, InputError, patches
+from dlbench.plugin import registry
 from dlbench.primitives import to_host
-from dlbench.tasks import ImageDenoising, PatchDenoising, scoring
-from dlbench.tasks.bench import Bench
+from dlbench.tasks import scoring
+from dlbench.tasks.image_denoising import ImageDenoising
+from dlbench.tasks.measuring import measure
+from dlbench.tasks.patch_denoising import PatchDenoising
+from dlbench.tasks.timed_bench import TimedBench
 from dlbench_datasets.photos import Photos
-from dlbench_plugins.grouped_filter import Pass, filter_groups
+from dlbench_plugins.denoisers.group_filter import Pass, filter_groups
 
 METHODS = ["grouped", "elad-aharon", "pairwise-ak-svd", "ak-svd", "sbo", "sbo-c1"]
 
@@ -222,7 +226,7 @@ def test_a_denoiser_is_given_only_noisy_data_of_the_stated_level():
 
     for task in (PatchDenoising(snr_db=10), ImageDenoising(sigma=30, image="camera")):
         problem = task.prepare(Photos(), 0)
-        outcome = task.measure(Spy(), problem, Bench(0))
+        outcome = measure(task, Spy(), problem, TimedBench(0))
         assert outcome.numbers["rmse"] == pytest.approx(seen[-1][1], rel=0.01)
         assert not seen[-1][0].flags.writeable
     assert seen[0][1] ** 2 == pytest.approx(
@@ -263,10 +267,8 @@ def test_both_halves_of_a_composite_share_one_budget(monkeypatch, rng):
     monkeypatch.setattr("dlbench.tasks.clock.perf_counter", lambda: next(ticks))
     learner = dlbench.make_learner("ak-c", sparsity=1, external_atoms=4, internal_atoms=4)
     signals, external = rng.standard_normal((2, 30, 4))
-    numbers = (
-        Bench(0, "float64", budget=600, fill_budget=True)
-        .learn(learner, signals, None, external)
-        .numbers
-    )
+    bench = TimedBench(0, "float64", budget=600, fill_budget=True)
+    bench.learn(learner, signals, None, external)
+    numbers = bench.costs.columns()
     assert numbers["external_seconds"] == 300 and 595 < numbers["learn_seconds"] <= 600
     assert numbers["stopped_by_budget"] and numbers["iterations_run"] > 100

@@ -10,7 +10,7 @@ import pytest
 import dlbench
 from conftest import TINY_SUITE, invoke
 from dlbench import InputError
-from dlbench.harness.store import Store
+from dlbench.store.reading import Store
 
 ROOT = Path(__file__).parents[1]
 FIGURE = "figures/error-time-representation"
@@ -73,7 +73,7 @@ def out(finished, tmp_path):
 
 @pytest.fixture
 def no_figures(monkeypatch):
-    monkeypatch.setattr("dlbench.report.charts._charts", lambda *_: [])
+    monkeypatch.setattr("dlbench.report.figure_files._charts", lambda *_: [])
 
 
 @pytest.mark.parametrize(

@@ -12,10 +12,11 @@ import reference
 from conftest import command
 from dlbench import primitives
 from dlbench.primitives import to_host
-from dlbench.tasks import Representation
-from dlbench.tasks.bench import Bench
+from dlbench.tasks.measuring import measure
+from dlbench.tasks.representation import Representation
+from dlbench.tasks.timed_bench import TimedBench
 from dlbench_datasets.planted import Planted
-from dlbench_plugins.paksvd import ParallelAkSvd
+from dlbench_plugins.ksvd.parallel import ParallelAkSvd
 
 SETTINGS = {
     "pak-svd": {"n_atoms": 12, "iterations": 3},
@@ -55,7 +56,7 @@ def test_the_probe_passes_a_working_device_and_catches_a_wrong_kernel(gpu, monke
 
 
 def test_host_signals_visit_the_device_in_pieces(gpu, rng, monkeypatch):
-    monkeypatch.setattr("dlbench.api.UPLOAD_BYTES", 400)
+    monkeypatch.setattr("dlbench.api.encoding.UPLOAD_BYTES", 400)
     monkeypatch.setattr("dlbench.kernels.gpu.launch.BATCH_BYTES", 900)
     signals, atoms = rng.standard_normal((23, 5)), rng.standard_normal((20, 5))
     codes = dlbench.encode(signals, atoms, tolerance=0.5, device="gpu")
@@ -67,13 +68,13 @@ def test_host_signals_visit_the_device_in_pieces(gpu, rng, monkeypatch):
 
 
 def test_sizes_past_shared_memory_and_past_the_gram_limit(gpu, rng, monkeypatch):
-    from dlbench.kernels.gpu import bases, launch, pursuit
+    from dlbench.kernels.gpu import basis_kernels, launch, omp_kernel
 
     monkeypatch.setattr("dlbench.kernels.gpu.warps.SHARED_BYTES", 0)
     monkeypatch.setattr(launch, "MAX_GRAM_BYTES", 0)
     for module, name in [
-        (pursuit, "pursuit_kernel"),
-        *((bases, f"{x}_kernel") for x in ("score", "keep", "polar")),
+        (omp_kernel, "pursuit_kernel"),
+        *((basis_kernels, f"{x}_kernel") for x in ("score", "keep", "polar")),
     ]:
         monkeypatch.setattr(module, name, getattr(module, name).__wrapped__)
     signals, atoms = rng.standard_normal((3, 40)), rng.standard_normal((50, 40))
@@ -91,7 +92,9 @@ def test_sizes_past_shared_memory_and_past_the_gram_limit(gpu, rng, monkeypatch)
 def test_the_bench_scores_gpu_cases_and_refuses_host_results(gpu):
     task = Representation(sparsity=2, n_train=40, n_test=10)
     problem, learner = task.prepare(Planted(6, 8, 2), 0), ParallelAkSvd(8, 2, 2)
-    cpu, device = (task.measure(learner, problem, Bench(0, device=name)) for name in ("cpu", "gpu"))
+    cpu, device = (
+        measure(task, learner, problem, TimedBench(0, device=name)) for name in ("cpu", "gpu")
+    )
     assert device.numbers["rmse"] == pytest.approx(cpu.numbers["rmse"], rel=0.01)
 
     class Impostor(dlbench.Learner):
@@ -101,7 +104,7 @@ def test_the_bench_scores_gpu_cases_and_refuses_host_results(gpu):
             yield dlbench.Dense(signals.get()[:8])
 
     with pytest.raises(dlbench.InputError, match="atoms on the host"):
-        task.measure(Impostor(), problem, Bench(0, device="gpu"))
+        measure(task, Impostor(), problem, TimedBench(0, device="gpu"))
 
 
 BROKEN = {

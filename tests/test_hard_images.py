@@ -10,8 +10,10 @@ from skimage import data
 
 import dlbench
 import reference
-from dlbench.tasks import ImageDenoising
-from dlbench.tasks.bench import Bench
+from dlbench.api.denoising import method_for
+from dlbench.tasks.image_denoising import ImageDenoising
+from dlbench.tasks.measuring import measure
+from dlbench.tasks.timed_bench import TimedBench
 from dlbench_datasets.photos import Photos
 
 GREY = data.camera()[100:228, 180:308] / 255
@@ -100,8 +102,8 @@ def test_bands_with_unequal_noise_all_gain(rng):
 @pytest.mark.parametrize("sigma", [1.0, 25.0])
 def test_the_task_measures_what_users_call(name, sigma):
     task = ImageDenoising(sigma=sigma, image="grass", crop=64)
-    problem, method = task.prepare(Photos(), 3), dlbench.denoising.method_for(name, None, {})
-    measured = task.measure(method, problem, Bench(3, method.dtypes[-1])).numbers["rmse"]
+    problem, method = task.prepare(Photos(), 3), method_for(name, None, {})
+    measured = measure(task, method, problem, TimedBench(3, method.dtypes[-1])).numbers["rmse"]
     called = dlbench.denoise(problem.test, sigma, name, seed=3)
     assert_allclose(measured, reference.rmse(problem.clean, called), rtol=1e-9)
 

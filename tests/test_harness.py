@@ -17,7 +17,8 @@ import dlbench
 import reference
 from conftest import command, learner_source
 from dlbench import InputError
-from dlbench.harness.store import Store
+from dlbench.store.reading import Store
+from dlbench.tasks.timed_bench import TimedBench
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
@@ -135,7 +136,7 @@ def test_each_fault_gets_its_row_and_costs_no_other(install, tiny_suite, tmp_pat
 
 def test_first_calls_stay_off_the_clock(monkeypatch, rng):
     """On a clock that only the learner moves, so no real time is involved."""
-    from dlbench.tasks import bench, clock
+    from dlbench.tasks import clock
 
     now, costs = [0.0], iter([100.0] + [1.0] * 99)
     monkeypatch.setattr(clock, "perf_counter", lambda: now[0])
@@ -148,14 +149,15 @@ def test_first_calls_stay_off_the_clock(monkeypatch, rng):
                 now[0] += next(costs)
                 yield dlbench.Dense(signals[:4])
 
-    learned = bench.Bench(seed=0).learn(Lazy(), rng.standard_normal((9, 4)), None)
-    assert learned.numbers["learn_seconds"] == 7
+    bench = TimedBench(seed=0)
+    learned = bench.learn(Lazy(), rng.standard_normal((9, 4)), None)
+    assert bench.costs.learn_seconds == 7
     assert [(each.iteration, each.seconds) for each in learned.snapshots] == [
         (i, i) for i in (1, 2, 3, 5, 7)
     ]
-    capped = (
-        bench.Bench(seed=0, budget=4.5).learn(Lazy(), rng.standard_normal((9, 4)), None).numbers
-    )
+    bench = TimedBench(seed=0, budget=4.5)
+    bench.learn(Lazy(), rng.standard_normal((9, 4)), None)
+    capped = bench.costs.columns()
     assert (capped["learn_seconds"], capped["iterations_run"], capped["stopped_by_budget"]) == (
         4,
         4,

@@ -6,7 +6,7 @@ from PIL import Image
 from scipy.spatial.distance import cdist
 from skimage import data
 
-from dlbench.data.datasets import open_data
+from dlbench.data.user_data import open_data
 
 
 def test_repeated_rows_never_fall_on_both_sides(tmp_path, rng):

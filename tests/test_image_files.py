@@ -15,8 +15,8 @@ import dlbench
 import reference
 from conftest import command, invoke
 from dlbench import InputError
-from dlbench.data import images
-from dlbench.data.datasets import open_data
+from dlbench.data import image_files
+from dlbench.data.user_data import open_data
 
 RGB = data.astronaut()[100:124, 200:232]
 GREY, ALPHA = RGB[..., 1], RGB[::-1, :, 0]
@@ -85,7 +85,7 @@ def test_a_cmyk_jpeg_keeps_its_colours_profile_and_orientation(tmp_path):
 
 
 def test_saving_rounds_and_clips():
-    page = images.Page(np.zeros((1, 4, 1), np.uint8), "grey")
+    page = image_files.Page(np.zeros((1, 4, 1), np.uint8), "grey")
     assert page.with_colours(
         np.array([[[-3.0], [0.6], [254.4], [300]]])
     ).pixels.ravel().tolist() == [0, 1, 254, 255]
@@ -302,7 +302,7 @@ def test_extra_bands_keep_their_meaning(tmp_path, photometric, bands, extras, pl
 
 
 def test_only_bands_that_are_not_alpha_reach_the_denoiser(tmp_path, monkeypatch):
-    monkeypatch.setattr("dlbench.denoising.denoise", lambda bands, *_, **__: bands + 1)
+    monkeypatch.setattr("dlbench.api.denoising.denoise", lambda bands, *_, **__: bands + 1)
     pixels = np.dstack(STACK[:5])
     tifffile.imwrite(tmp_path / "in.tif", pixels, photometric="rgb", extrasamples=(2, 0))
     assert (
@@ -392,10 +392,10 @@ def test_a_huge_image_is_refused_from_its_header(tmp_path, suffix):
 
 @pytest.mark.parametrize("options", [{"truncate": True}, {"planarconfig": "separate"}])
 def test_frames_and_bands_count_towards_the_limit(tmp_path, monkeypatch, options):
-    monkeypatch.setattr(images, "MAX_PIXELS", STACK[0].size + 1)
+    monkeypatch.setattr("dlbench.data.image_files.MAX_PIXELS", STACK[0].size + 1)
     tifffile.imwrite(tmp_path / "in.tif", STACK, photometric="minisblack", **options)
     with pytest.raises(InputError, match="the limit is"):
-        images.read(tmp_path / "in.tif")
+        image_files.read(tmp_path / "in.tif")
 
 
 def test_an_interlaced_png_is_read_without_remarks(tmp_path):

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import dlbench
 import reference
 from dlbench_datasets.planted import Planted
-from dlbench_plugins.sbo import Sbo
+from dlbench_plugins.orthogonal.sbo import Sbo
 
 LEARNERS = {
     "1onb": {},
@@ -127,7 +127,7 @@ def test_planted_signals_have_the_stated_sparsity_and_noise(rng):
 
 
 def test_held_out_patches_share_no_pixel_with_training_patches(rng, monkeypatch):
-    monkeypatch.setattr("dlbench.interfaces.centred", lambda patches: patches)
+    monkeypatch.setattr("dlbench.data.image_sets.centred", lambda patches: patches)
 
     class Numbered(dlbench.ImageSet):
         def images(self):

@@ -14,10 +14,11 @@ from skimage import data
 import dlbench
 import reference
 from conftest import invoke, learner_source
-from dlbench.report import tables
-from dlbench.tables import write_csv
-from dlbench.tasks import Representation
-from dlbench.tasks.bench import Bench
+from dlbench.report import tables, verdicts
+from dlbench.store.safe_csv import write_csv
+from dlbench.tasks.measuring import measure
+from dlbench.tasks.representation import Representation
+from dlbench.tasks.timed_bench import TimedBench
 from dlbench_datasets.planted import Planted
 from test_report import only_comparison, results
 
@@ -37,7 +38,7 @@ def test_no_coder_wins_on_time_at_a_worse_error(error, verdict):
             results({"hasty": [error] * 3}, encode_seconds=0.1, **coding),
         ]
     )
-    assert only_comparison(table).verdict().startswith(verdict)
+    assert verdicts.verdict(only_comparison(table)).startswith(verdict)
 
 
 @pytest.mark.parametrize(
@@ -51,7 +52,7 @@ def test_no_coder_wins_on_time_at_a_worse_error(error, verdict):
     ],
 )
 def test_compare_misses_no_single_case(tmp_path, edit, code, words):
-    old = results({"a": [0.03] * 3}, recovered=0.9)
+    old = results({"a": [0.03] * 3}, task="recovery", recovered=0.9)
     write_csv(old, tmp_path / "old" / "results.csv")
     write_csv(edit(old), tmp_path / "new" / "results.csv")
     done = invoke("compare", tmp_path / "old", tmp_path / "new")
@@ -83,8 +84,9 @@ def test_peak_memory_is_the_learners_own(rng, budget, scratch_mb):
                 atoms[0, 0] = iteration + 0 * np.ones(scratch_mb * 125_000).sum()
                 yield dlbench.Dense(atoms)
 
-    learned = Bench(0, "float64", budget=budget).learn(Steady(), rng.random((9, 100)), None)
-    assert learned.numbers["peak_mb"] == pytest.approx(10 + scratch_mb, abs=3)
+    bench = TimedBench(0, "float64", budget=budget)
+    learned = bench.learn(Steady(), rng.random((9, 100)), None)
+    assert bench.costs.peak_mb == pytest.approx(10 + scratch_mb, abs=3)
     kept = [(each.iteration, each.dictionary.atoms[0, 0]) for each in learned.snapshots]
     assert kept == [(i, i) for i in (1, 2, 3, 5, 8, 12, 18, 27, 30)]
 
@@ -103,7 +105,7 @@ def test_a_dictionarys_own_coder_is_named_and_omp_is_scored_beside_it():
 
     task = Representation(sparsity=3, n_train=50, n_test=40)
     problem = task.prepare(Planted(12, 16, 2), 0)
-    numbers = task.measure(Own(), problem, Bench(0, "float64")).numbers
+    numbers = measure(task, Own(), problem, TimedBench(0, "float64")).numbers
     atoms = reference.unit(problem.train[:20])
     for column, sparsity in (("rmse", 1), ("omp_rmse", 3)):
         codes = np.array([reference.omp(signal, atoms, sparsity) for signal in problem.test])
@@ -134,7 +136,9 @@ def test_the_note_says_what_the_budget_stopped_and_how_often(monkeypatch, rng):
     sizes = {"sparsity": 1, "external_atoms": 4, "internal_atoms": 4}
     learner = dlbench.make_learner("ak-c", internal_params={"iterations": 2}, **sizes)
     signals, external = rng.standard_normal((2, 30, 4))
-    numbers = Bench(0, "float64", budget=40).learn(learner, signals, None, external).numbers
+    bench = TimedBench(0, "float64", budget=40)
+    bench.learn(learner, signals, None, external)
+    numbers = bench.costs.columns()
     flags = {name: value for name, value in numbers.items() if name.startswith("stopped")}
     table = pd.concat(
         [
@@ -166,14 +170,14 @@ def test_the_denoising_headline_is_on_data_that_nothing_was_tuned_on():
 
 @pytest.mark.parametrize(("shape", "heading"), [((64,), "n_features=64"), ((4, 16), "patch=4x16")])
 def test_signals_are_headed_and_drawn_in_their_own_shape(tmp_path, rng, no_report, shape, heading):
-    from dlbench.harness.store import Store
-    from dlbench.report import pictures
+    from dlbench.report import galleries
+    from dlbench.store.reading import Store
 
     np.save(tmp_path / "waves.npy", rng.standard_normal((1200, *shape)))
     options = {"tasks": "representation", "algorithms": "ak-svd", "data": tmp_path / "waves.npy"}
     found = only_comparison(dlbench.run("quick", tmp_path / "out", **options))
     assert heading in found.title and "8x8" not in found.title
-    (chart,) = pictures.atoms(found, [Store(tmp_path / "out")], "")
+    (chart,) = galleries.atoms(dlbench.AtomGallery(), found, [Store(tmp_path / "out")], "")
     drawn = chart.figure.axes[0].images[0].get_array().shape
     assert drawn == ((100, 64) if shape == (64,) else (50, 170))
 
@@ -237,4 +241,4 @@ def test_errors_that_are_only_rounding_name_no_winner(dtype, verdict):
     table = results(
         {"a": [1.7e-7] * 3, "b": [2.7e-7] * 3}, data_rms=1.0, dtype=dtype, precision=dtype
     )
-    assert only_comparison(table).verdict().startswith(verdict)
+    assert verdicts.verdict(only_comparison(table)).startswith(verdict)

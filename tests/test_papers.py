@@ -12,7 +12,8 @@ import pytest
 from PIL import Image
 
 import dlbench
-from dlbench.report import papers, summary
+from dlbench.report import labels, paper_grids
+from dlbench.store.catalogue import built_in as built_in_tasks
 from dlbench_datasets import research
 
 pytestmark = pytest.mark.usefixtures("no_report")
@@ -34,7 +35,7 @@ def test_cells_of_the_composite_paper(tmp_path):
     costs = row.loc[["sbo-c1", "sbo-c", "s-ak"], "external_seconds"]
     assert (costs == row.at["sbo", "learn_seconds"]).all()
     assert (row.loc[costs.index, "learn_seconds"] > costs).all()
-    grid = next(papers.grids(summary.labelled(table)))
+    grid = next(paper_grids.grids(labels.labelled(table), built_in_tasks()))
     assert [cell.text for cell in grid.rows[1][2:5]] == ["paper", "0.0490", "0.0473"]
 
 
@@ -56,7 +57,7 @@ def test_other_data_gets_no_published_column(tmp_path):
         "composite-paper", tmp_path, algorithms="sbo", datasets="photos", settings=settings
     )
     assert (table["status"] == "ok").all() and table["published_rmse"].isna().all()
-    assert len(next(papers.grids(summary.labelled(table))).rows) == 1
+    assert len(next(paper_grids.grids(labels.labelled(table), built_in_tasks())).rows) == 1
 
 
 @pytest.fixture

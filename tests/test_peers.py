@@ -12,7 +12,7 @@ from skimage import data
 
 import dlbench
 import reference
-from dlbench import registry
+from dlbench.plugin import registry
 
 SPAMS = pytest.mark.skipif(
     bool(registry.find(dlbench.Learner, "spams").unavailable()), reason="needs SPAMS"

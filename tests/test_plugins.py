@@ -10,8 +10,9 @@ import pytest
 
 import dlbench
 from conftest import command, learner_source
-from dlbench import InputError, checks, guests, registry
-from dlbench.interfaces import Algorithm
+from dlbench import InputError
+from dlbench.core.interfaces import Algorithm
+from dlbench.plugin import conformance, registry, unpackaged
 
 GUIDE = Path(__file__).parents[1] / "docs" / "plugins.md"
 EXAMPLES = dict(re.findall(r"```python\n# (\w+\.py)\n(.*?)```", GUIDE.read_text(), re.S))
@@ -24,7 +25,7 @@ def test_every_built_in_passes(name):
     cls = registry.built_in().plugins[name]
     if cls.unavailable() or getattr(cls, "devices", ["cpu"])[0] != "cpu":
         pytest.skip("an optional peer that cannot run here")
-    found = list(checks.findings(name))
+    found = list(conformance.findings(name))
     assert len(found) >= 2 and [str(finding) for finding in found if finding.problem] == []
 
 
@@ -48,10 +49,10 @@ FAULTY = {
 @pytest.mark.parametrize("fault", FAULTY)
 def test_each_check_catches_its_fault_and_gives_the_remedy(tmp_path, fault):
     (tmp_path / "method.py").write_text(learner_source("faulty", FAULTY[fault], GREEDY))
-    (cls,) = guests.admit(tmp_path / "method.py", registry.Registry())
-    failed = [finding.check for finding in checks.findings(cls) if finding.problem]
+    (cls,) = unpackaged.admit(tmp_path / "method.py", registry.Registry())
+    failed = [finding.check for finding in conformance.findings(cls) if finding.problem]
     assert failed[0] == fault and set(failed) <= {fault, "degenerate data"}
-    with pytest.raises(AssertionError, match=re.escape(checks.REMEDIES[fault])):
+    with pytest.raises(AssertionError, match=re.escape(conformance.REMEDIES[fault])):
         dlbench.check(cls)
 
 
@@ -73,7 +74,7 @@ def test_each_check_catches_its_fault_and_gives_the_remedy(tmp_path, fault):
 def test_mistakes_in_registering_are_explained(tmp_path, old, new, message):
     (tmp_path / "method.py").write_text(learner_source("mine").replace(old, new))
     with pytest.raises(InputError, match=message):
-        guests.admit(tmp_path / "method.py", registry.built_in().copy())
+        unpackaged.admit(tmp_path / "method.py", registry.built_in().copy())
 
 
 def test_a_new_plugin_passes_its_own_test(tmp_path, monkeypatch):

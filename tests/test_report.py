@@ -13,11 +13,12 @@ from scipy import stats
 
 import dlbench
 from conftest import invoke, learner_source
-from dlbench import registry
-from dlbench.harness.store import Store
-from dlbench.interfaces import Algorithm
-from dlbench.report import exports, summary, tables
-from dlbench.tables import write_csv
+from dlbench.core.interfaces import Algorithm
+from dlbench.plugin import registry
+from dlbench.report import comparisons, exports, labels, tables, verdicts
+from dlbench.store.catalogue import built_in as built_in_tasks
+from dlbench.store.reading import Store
+from dlbench.store.safe_csv import write_csv
 
 ROOT = Path(__file__).parents[1]
 STORED = ROOT / "tests" / "data" / "run-v1"
@@ -37,7 +38,7 @@ def results(errors, **columns):
 
 
 def only_comparison(table):
-    (found,) = summary.comparisons(summary.labelled(table))
+    (found,) = comparisons.comparisons(labels.labelled(table), built_in_tasks())
     return found
 
 
@@ -81,7 +82,7 @@ def test_intervals_are_scipys(rng):
     ],
 )
 def test_a_winner_is_named_only_beyond_the_noise(errors, verdict):
-    assert only_comparison(results(errors)).verdict().startswith(verdict)
+    assert verdicts.verdict(only_comparison(results(errors))).startswith(verdict)
 
 
 @pytest.mark.parametrize(
@@ -121,7 +122,7 @@ def test_exports_escape_names():
     ],
 )
 def test_compare(tmp_path, column, factors, code, word):
-    old = results({"a": [0.1, 0.2, 0.3]}, recovered=0.9)
+    old = results({"a": [0.1, 0.2, 0.3]}, task="recovery", recovered=0.9)
     write_csv(old, tmp_path / "old" / "results.csv")
     write_csv(old.assign(**{column: old[column] * factors}), tmp_path / "new" / "results.csv")
     done = invoke("compare", tmp_path / "old", tmp_path / "new")

@@ -7,13 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import dlbench
 import reference
-from dlbench_plugins import (
-    ksvd_update,
-    sedil,
-    sukro,
-    tksvd_update,
-    uonb,
-)
+from dlbench_plugins.ksvd import lanczos_update
+from dlbench_plugins.orthogonal import mixed_bases
+from dlbench_plugins.separable import sedil, sukro, tksvd_update
 
 
 def error(signals, dictionary, sparsity):
@@ -37,7 +33,7 @@ def test_uonb_takes_a_procrustes_step_for_each_basis(rng):
     signals, bases = rng.standard_normal((300, 6)), np.linalg.qr(rng.standard_normal((3, 6, 6)))[0]
     codes = dlbench.encode(signals, bases.reshape(-1, 6), 3)
     found, blocks = (
-        uonb.refit_bases(signals, bases, codes),
+        mixed_bases.refit_bases(signals, bases, codes),
         np.hsplit(codes.to_scipy().toarray(), 3),
     )
     for k in range(3):
@@ -53,7 +49,7 @@ def test_ksvd_fits_the_leading_singular_pair(rng, dtype, scale):
     codes = dlbench.encode((scale * signals).astype(dtype), atoms, 2)
     weights = codes.to_scipy().toarray() / np.float64(scale)
     residual = (scale * (signals - weights @ atoms)).astype(dtype)
-    found = ksvd_update.update(residual, atoms.astype(dtype), codes)[0]
+    found = lanczos_update.update(residual, atoms.astype(dtype), codes)[0]
     for atom in np.flatnonzero(weights.any(axis=0)):
         rows = np.flatnonzero(weights[:, atom])
         weights[rows, atom] = 0
@@ -114,21 +110,21 @@ def test_sukro_has_the_kronecker_rank_that_it_reports(patches, rng):
     weak, strong = (
         dlbench.learn(patches.train, "sukro", iterations=5, penalty=x) for x in (0.005, 0.3)
     )
-    assert strong.terms < weak.terms and error(patches.train, weak, 8) < error(
+    assert len(strong.lefts) < len(weak.lefts) and error(patches.train, weak, 8) < error(
         patches.train, strong, 8
     )
     for found in (weak, strong):
-        assert np.linalg.matrix_rank(sukro.rearranged(found.total, (16, 16, 8, 8))) == found.terms
-        assert found.n_parameters == found.terms * 256
+        total, terms = sum(map(np.kron, found.lefts, found.rights)), len(found.lefts)
+        assert np.linalg.matrix_rank(sukro.rearranged(total, (16, 16, 8, 8))) == terms
+        assert found.n_parameters == terms * 256
 
 
 def test_sukro_admm_reaches_the_closed_form_for_orthogonal_codes(rng):
     sizes, cross = (3, 4, 2, 3), rng.normal(size=(12, 6))
     u, strengths, vt = np.linalg.svd(sukro.rearranged(cross, sizes), full_matrices=False)
     expected = sukro.restored(u * np.maximum(strengths - 2.5, 0) @ vt, sizes)
-    assert_allclose(
-        sukro.refit(np.eye(12), cross, np.zeros((12, 6)), 2.5, sizes, 80)[0], expected, atol=1e-8
-    )
+    first, second = sukro.refit(np.eye(12), cross, np.zeros((12, 6)), 2.5, sizes, 80)
+    assert_allclose(sukro.restored(first @ second, sizes), expected, atol=1e-8)
 
 
 @pytest.mark.parametrize("name", ["tksvd", "sedil", "sukro", "pairwise-ak-svd"])

@@ -8,13 +8,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import dlbench
 import reference
-from dlbench.kernels.cpu import dense, gram, lazy, rough, users
-from dlbench.kernels.cpu.blocks import readable
+from dlbench.kernels.cpu.pursuit import dense_omp, gram_matrix, int16_screen, lazy_scan, route_costs
+from dlbench.kernels.cpu.updates import codes_by_atom
+from dlbench.kernels.simd.blocks import readable
 
 
-@pytest.fixture(params=[dense.every_atom, dense.rough_atoms, dense.gram_rows])
+@pytest.fixture(params=list(dense_omp.ROUTES))
 def route(request, monkeypatch):
-    monkeypatch.setattr(dense, "choose_route", lambda *_: (request.param, 1e4))
+    monkeypatch.setattr(route_costs, "cheapest", lambda *_: (request.param, 1e6))
 
 
 def code(*arguments, **limits):
@@ -87,8 +88,8 @@ def test_the_lazy_search_makes_the_choices_of_the_full_scan(monkeypatch, rng, cl
         atoms[:90] += 2 * np.repeat(rng.standard_normal((15, 300)), 6, axis=0)
     atoms = reference.unit(atoms)
     signals = rng.standard_normal((40, 300)) + rng.standard_normal((40, 90)) @ atoms[:90]
-    assert lazy.lazy_search(atoms @ atoms.T, 1504, 48).steps == 48
-    monkeypatch.setattr(dense, "choose_route", lambda *_: (dense.gram_rows, 1e4))
+    assert lazy_scan.lazy_search(atoms @ atoms.T, 1504, 48).steps == 48
+    monkeypatch.setattr(route_costs, "cheapest", lambda *_: ("gram", 1e6))
     assert_allclose(
         code(signals, atoms, 48), [reference.omp(y, atoms, 48) for y in signals], atol=1e-9
     )
@@ -98,17 +99,17 @@ def test_the_lazy_search_makes_the_choices_of_the_full_scan(monkeypatch, rng, cl
 def test_rough_products_keep_to_their_bound(rng, dtype, p):
     # Equal magnitudes make every rounding err the same way, which is the worst case.
     atoms = np.concatenate([rng.standard_normal((37, p)), np.ones((1, p))]).astype(dtype)
-    panels = rough.rough_panels(readable(atoms))[0]
+    panels = int16_screen.rough_panels(readable(atoms))[0]
     whole = panels.transpose(0, 2, 1).reshape(48, -1).copy().view(np.int16)[:38].astype(float)
     unit = reference.unit(atoms.astype(float))
-    errors = abs(whole @ whole.T - rough.ONE**2 * unit @ unit.T)
-    assert errors.max() <= rough.product_error.py_func(p)
+    errors = abs(whole @ whole.T - int16_screen.ONE**2 * unit @ unit.T)
+    assert errors.max() <= int16_screen.product_error.py_func(p)
 
 
 @pytest.mark.parametrize(("n", "p"), [(5, 3), (130, 77), (1100, 40)])
 def test_the_gram_matrix_is_whole(rng, dtype, n, p):
     atoms = rng.standard_normal((n, p)).astype(dtype)
-    found = gram.gram_matrix(atoms, gram.panels(atoms))
+    found = gram_matrix.gram_matrix(atoms, gram_matrix.panels(atoms))
     assert_allclose(found[:, :n], atoms @ atoms.T, atol=1e-4)
     assert not found[:, n:].any()
 
@@ -126,7 +127,7 @@ def test_65536_atoms_need_no_gram_matrix(rng):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 4 * atoms.nbytes
-    assert dense.choose_route(10**9, 65536, 128, 4, 16)[0] is not dense.gram_rows
+    assert route_costs.cheapest(10**9, 65536, 128, 4, 16)[0] != "gram"
     expected = reference.omp(signals[0].astype(float), atoms.astype(float), 16)
     assert_allclose(codes.to_scipy()[:1].toarray()[0], expected, atol=1e-5)
 
@@ -145,7 +146,7 @@ def test_a_sweep_in_parts_is_the_sweep_of_the_whole(monkeypatch, rng, name, sett
     signals = rng.standard_normal((16_500, 9))
 
     def atoms(entries, threads):
-        monkeypatch.setattr(users, "PART_ENTRIES", entries)
+        monkeypatch.setattr(codes_by_atom, "PART_ENTRIES", entries)
         sizes = {"n_atoms": 16, "sparsity": 3, "iterations": 2}
         return dlbench.learn(signals, name, threads=threads, **sizes, **settings).atoms
 

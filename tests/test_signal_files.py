@@ -12,8 +12,8 @@ from PIL import Image
 import dlbench
 from conftest import invoke
 from dlbench import InputError
-from dlbench.data import signals
-from dlbench.data.datasets import open_data
+from dlbench.data import signal_files
+from dlbench.data.user_data import open_data
 from dlbench.harness import suite
 
 TABLE = np.round(np.random.default_rng(0).normal(size=(12, 3)) * 10, 2)
@@ -42,7 +42,7 @@ GERMAN = PLAIN.replace(",", ";").replace(".", ",")
 )
 def test_every_csv_dialect_gives_the_same_signals(tmp_path, text):
     (tmp_path / "rows.csv").write_bytes(text.encode())
-    assert_array_equal(signals.read(tmp_path / "rows.csv", None, None)[0], TABLE)
+    assert_array_equal(signal_files.read(tmp_path / "rows.csv", None, None)[0], TABLE)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_every_csv_dialect_gives_the_same_signals(tmp_path, text):
 def test_an_unclear_csv_names_the_cause(tmp_path, content, message):
     (tmp_path / "rows.csv").write_bytes(content)
     with pytest.raises(InputError, match=message):
-        signals.read(tmp_path / "rows.csv", None, None)
+        signal_files.read(tmp_path / "rows.csv", None, None)
 
 
 def test_variables_and_orientation_are_asked_for_only_when_unclear(tmp_path):
@@ -77,14 +77,14 @@ def test_variables_and_orientation_are_asked_for_only_when_unclear(tmp_path):
         ("two.npz", "y", None),
         ("wide.npy", None, "columns"),
     ]:
-        assert_array_equal(signals.read(tmp_path / name, *answers)[0], TABLE)
+        assert_array_equal(signal_files.read(tmp_path / name, *answers)[0], TABLE)
     for name, question in [
         ("two.npz", "--variable"),
         ("wide.npy", "--signals-in"),
         ("pickled.npy", "objects"),
     ]:
         with pytest.raises(InputError, match=question):
-            signals.read(tmp_path / name, None, None)
+            signal_files.read(tmp_path / name, None, None)
 
 
 def test_a_suite_saved_on_windows_is_the_same_suite(tiny_suite):
@@ -112,7 +112,7 @@ def learn(tmp_path, monkeypatch):
         done = invoke("learn", path, "-o", tmp_path / "d.npz", "--set", "sparsity=1", *options)
         return seen[-1] if done.exit_code == 0 else done.output
 
-    monkeypatch.setattr("dlbench.api.learn", record)
+    monkeypatch.setattr("dlbench.api.learning.learn", record)
     return run
 
 

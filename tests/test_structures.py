@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import dlbench
 import reference
 from dlbench import Composite, Dense, InputError, Separable, UnionOfBases
-from dlbench_plugins.pairwise_update import Patches, update
+from dlbench_plugins.separable.pairwise_update import Patches, update
 
 LIMITS = [{"sparsity": 5}, {"sparsity": 9, "tolerance": 1.5}]
 
@@ -169,7 +169,7 @@ def test_a_stored_dictionary_of_format_1_still_opens():
 
 def test_other_files_are_refused_and_never_unpickled(tmp_path):
     np.savez(tmp_path / "pickled.npz", format_version=1, structure="dense", atoms=np.array([{}]))
-    np.savez(tmp_path / "newer.npz", format_version=2)
+    np.savez(tmp_path / "newer.npz", format_version=3)
     (tmp_path / "text.npz").write_text("atoms")
     for name, message in (
         ("pickled", "Object arrays"),

@@ -15,6 +15,7 @@ class Gaussian(dlbench.Dataset):
     name = "gaussian"
     synthetic = True
     n_features: Count = 64
+    """The length of a signal."""
 
     def signals(
         self, n_train: int, n_test: int, patch_shape: tuple[int, int], rng: np.random.Generator

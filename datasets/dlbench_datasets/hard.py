@@ -37,6 +37,7 @@ class Offset(_Distorted):
 
     name = "offset"
     offset: float = 1000.0
+    """The constant that is added to every feature."""
 
     def distort(self, signals: Array, rng: np.random.Generator) -> Array:
         return signals + self.offset
@@ -48,7 +49,9 @@ class RareHuge(_Distorted):
 
     name = "rare-huge"
     share: Share = 0.005
+    """The share of the signals that hold the huge constant."""
     norm: Amount = 200.0
+    """The norm of that constant."""
 
     def distort(self, signals: Array, rng: np.random.Generator) -> Array:
         chosen = rng.random((len(signals), 1)) < self.share
@@ -61,6 +64,7 @@ class BadlyScaled(_Distorted):
 
     name = "badly-scaled"
     decades: Amount = 4.0
+    """The largest unit is ten to this power times the smallest."""
 
     def distort(self, signals: Array, rng: np.random.Generator) -> Array:
         return signals * np.logspace(0, self.decades, self.n_features)
@@ -75,6 +79,7 @@ class Coherent(Planted):
     n_features: Count = 36
     n_atoms: Count = 72
     cosine: Share = 0.9
+    """The cosine between any two planted atoms, roughly."""
 
     def atoms(self, rng: np.random.Generator) -> Array:
         own = super().atoms(rng)
@@ -91,6 +96,7 @@ class FewSignals(Planted):
     n_features: Count = 36
     n_atoms: Count = 72
     n_signals: Count = 200
+    """The most signals that there are to learn from."""
 
     def signals(
         self, n_train: int, n_test: int, patch_shape: tuple[int, int], rng: np.random.Generator
@@ -105,8 +111,11 @@ class LowRank(dlbench.Dataset):
     name = "low-rank"
     synthetic = True
     n_features: Count = 36
+    """The length of a signal."""
     rank: Count = 8
+    """The dimension of the subspace."""
     noise: Amount = 0.01
+    """The deviation of the white noise."""
 
     def signals(
         self, n_train: int, n_test: int, patch_shape: tuple[int, int], rng: np.random.Generator
@@ -128,9 +137,13 @@ class Spectra(dlbench.Dataset):
     name = "spectra"
     synthetic = True
     n_features: Count = 80
+    """The length of a spectrum."""
     peaks: Count = 3
+    """How many peaks a spectrum has."""
     width: Share = 0.05
+    """The deviation of a peak, as a share of the spectrum's length."""
     noise: Amount = 0.005
+    """The deviation of the white noise."""
 
     def signals(
         self, n_train: int, n_test: int, patch_shape: tuple[int, int], rng: np.random.Generator

@@ -16,9 +16,13 @@ class Planted(dlbench.Dataset):
     synthetic = True
     reference = "Aharon, Elad and Bruckstein, K-SVD, 2006"
     n_features: Count = 64
+    """The length of a signal."""
     n_atoms: Count = 128
+    """How many atoms are planted."""
     sparsity: Count = 4
+    """How many of them each signal is made of."""
     snr_db: float = 30.0
+    """The ratio of the signals' power to that of the noise, in decibels."""
 
     def __post_init__(self) -> None:
         if self.sparsity > self.n_atoms:

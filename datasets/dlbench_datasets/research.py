@@ -72,17 +72,17 @@ class _ResearchSet(dlbench.ImageSet):
 
 
 class Sipi(_ResearchSet):
-    """The ten images of the composite paper; the last, 5.2.10, is its test image."""
+    """The ten images of Irofti (2015); the last, 5.2.10, is its test image."""
 
     name = "sipi"
     reference = "the USC-SIPI image database"
 
 
 class Classic5(_ResearchSet):
-    """Barbara, boat, house, Lena and peppers, as the pairwise poster uses them."""
+    """Barbara, boat, house, Lena and peppers, as Irofti and Dumitrescu (2019) use them."""
 
     name = "classic5"
-    reference = "the poster's public script"
+    reference = "the public script of Pairwise approximate K-SVD"
 
 
 class Set12(_ResearchSet):

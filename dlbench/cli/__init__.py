@@ -6,8 +6,9 @@ from typing import Any
 
 import click
 
-from .. import __version__
-from ..errors import InputError
+from dlbench import __version__
+from dlbench.core.errors import InputError
+
 from .check import check
 from .compare import compare
 from .denoise import denoise

@@ -25,8 +25,9 @@ import click
 )
 def compare(old: Path, new: Path, slower: float, worse: float) -> None:
     """Show what changed from run OLD to run NEW. Exit with 1 if anything got slower or worse."""
-    from ..harness.store import Store
-    from ..report import changes, tables
+    from dlbench.report import changes, tables
+    from dlbench.store.reading import Store
+
     from . import terminal
 
     found, shared = changes.compare(Store(old).load(), Store(new).load(), slower, worse / 100)

@@ -5,12 +5,13 @@ from typing import Any
 
 import click
 
-from ..errors import InputError
+from dlbench.core.errors import InputError
+
 from . import options
 
 
 def _pairs(source: Path, target: Path) -> list[tuple[Path, Path]]:
-    from ..data import images
+    from dlbench.data import image_files
 
     if not source.is_dir():
         pairs = [(source, target / source.name if target.is_dir() else target)]
@@ -19,7 +20,7 @@ def _pairs(source: Path, target: Path) -> list[tuple[Path, Path]]:
     elif target.resolve().is_relative_to(source.resolve()):
         raise InputError(f"{target} must lie outside {source}, or it could overwrite its images.")
     else:
-        pairs = [(file, target / file.relative_to(source)) for file in images.files_in(source)]
+        pairs = [(file, target / file.relative_to(source)) for file in image_files.files_in(source)]
     inputs = {(status.st_dev, status.st_ino) for status in (file.stat() for file, _ in pairs)}
     for _, out in pairs:
         if out.exists() and (out.stat().st_dev, out.stat().st_ino) in inputs:
@@ -30,11 +31,11 @@ def _pairs(source: Path, target: Path) -> list[tuple[Path, Path]]:
 def _denoise_file(source: Path, target: Path, sigma: float | None, choices: dict[str, Any]) -> str:
     import numpy as np
 
-    from .. import denoising
-    from ..data import images, saving
+    from dlbench.api import denoising
+    from dlbench.data import image_files, image_writer
 
-    pages, levels = images.read(source), []
-    saving.check_writable(pages, target)
+    pages, levels = image_files.read(source), []
+    image_writer.check_writable(pages, target)
     for number, page in enumerate(pages):
         # float32 holds 16-bit pixels exactly, in half the memory.
         bands = page.pixels[..., page.not_alpha].astype(np.result_type(page.pixels, np.float32))
@@ -43,7 +44,7 @@ def _denoise_file(source: Path, target: Path, sigma: float | None, choices: dict
             pages[number] = page.with_colours(denoising.denoise(bands, sigma, **choices))
         except InputError as error:
             raise InputError(f"{source}: {error}") from None
-    saving.write(pages, target)
+    image_writer.write(pages, target)
     summary = f"{target}: sigma {np.mean(levels):.3g}"
     if sigma is None and not any(levels):
         return (
@@ -79,8 +80,9 @@ def denoise(
     **common: Any,
 ) -> None:
     """Denoise the image, or the folder of images, IN, and write the result to OUT."""
-    from .. import denoising
-    from ..dictionaries import load_dictionary
+    from dlbench.api import denoising
+    from dlbench.api.loading import load_dictionary
+
     from . import terminal
 
     loaded = dictionary and load_dictionary(dictionary)

@@ -47,7 +47,7 @@ def history(commits: str, patterns: tuple[str, ...], no_run: bool, out: Path) ->
     COMMITS is a git range such as main~5..main, and the latest commit by default. Run this in a
     clone of dlbench, or in a plugin that `dlbench new-plugin` wrote.
     """
-    from ..harness.folder import Folder
+    from dlbench.store.folder import Folder
 
     if not no_run:
         _check_setup()
@@ -62,14 +62,14 @@ def history(commits: str, patterns: tuple[str, ...], no_run: bool, out: Path) ->
 
         import matplotlib as mpl
 
-        from ..report import charts, figures
-        from ..report.history import draw, load_history
+        from dlbench.report import figure_files, style
+        from dlbench.report.timeline import draw, load_history
 
         table = load_history()
         if table.empty:
             raise click.ClickException("results/asv holds no result of the current benchmarks.")
         folder.reserve(FILES)
-        with mpl.rc_context(figures.STYLE):
-            path = charts.save(draw(table), folder, "history")
+        with mpl.rc_context(style.STYLE):
+            path = figure_files.save(draw(table), folder, "history")
     click.echo(f"{len(table)} results of {table['commit'].nunique()} commits are drawn in {path}")
     raise SystemExit(int(bool(failed)))

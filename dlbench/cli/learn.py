@@ -51,9 +51,11 @@ def learn(
     """
     import numpy as np
 
-    from .. import api, sampling
-    from ..data.datasets import SignalFile, open_data
-    from ..mosaics import save_mosaic
+    from dlbench.api import encoding, learning
+    from dlbench.data import sampling
+    from dlbench.data.mosaics import save_mosaic
+    from dlbench.data.user_data import SignalFile, open_data
+
     from . import terminal
 
     picture = out.with_suffix(".atoms.png")
@@ -61,7 +63,7 @@ def learn(
         raise click.BadParameter("the name must end in .npz.", param_hint="--out")
     if options.same_file(data, out) or options.same_file(data, picture):
         raise click.BadParameter(f"it would overwrite the input, {data}.", param_hint="--out")
-    learner = api.make_learner(algorithm or api.DEFAULT_LEARNER, None, **settings)
+    learner = learning.make_learner(algorithm or learning.DEFAULT_LEARNER, None, **settings)
     out.parent.mkdir(parents=True, exist_ok=True)
     source = open_data(
         data,
@@ -81,7 +83,7 @@ def learn(
         )
     with terminal.progress_bar() as bar:
         line = bar.add_task(learner.name, total=getattr(learner, "iterations", None))
-        dictionary = api.learn(
+        dictionary = learning.learn(
             signals, learner, patch_shape=shape, progress=lambda: bar.advance(line), **common
         )
     dictionary.save(out)
@@ -89,7 +91,7 @@ def learn(
     sample = np.asarray(signals[:: len(signals) // 10_000 + 1])
     sparsity = getattr(learner, "sparsity", min(8, *dictionary.shape))
     error = np.sqrt(
-        np.mean((sample - dictionary.decode(api.encode(sample, dictionary, sparsity))) ** 2)
+        np.mean((sample - dictionary.decode(encoding.encode(sample, dictionary, sparsity))) ** 2)
     )
     click.echo(
         f"Wrote {dictionary.shape[0]} atoms to {out}, and {picture}. Training RMSE at sparsity "

@@ -22,7 +22,7 @@ def _entry(name: str, summary: str, details: dict[str, str]) -> None:
 
 
 def _plugin(cls: Any) -> None:
-    from .. import parameters
+    from dlbench.core import docstrings, parameters
 
     gpu = "gpu" if importlib.util.find_spec("cupy") else "gpu (needs the cuda12 or cuda13 extra)"
     details = {
@@ -32,22 +32,38 @@ def _plugin(cls: Any) -> None:
         "licence": cls.licence,
         "unavailable": cls.unavailable(),
     }
-    summary = (cls.__doc__ or "").strip().partition("\n")[0]
-    _entry(cls.name, "" if summary.startswith(f"{cls.__name__}(") else summary, details)
+    _entry(cls.name, docstrings.description(cls).partition("\n")[0], details)
+
+
+def _in_full(cls: Any) -> None:
+    """The plugin's whole docstring, and what each of its parameters means."""
+    from dlbench.core import docstrings, parameters
+
+    _plugin(cls)
+    if rest := docstrings.description(cls).partition("\n")[2].strip():
+        click.echo("\n" + textwrap.indent(rest, "    "))
+    meanings = docstrings.of_attributes(cls)
+    for name, default in parameters.defaults(cls).items():
+        click.secho(f"\n    {parameters.show({name: default})}", bold=True)
+        click.echo(textwrap.indent(meanings.get(name, ""), "        "))
 
 
 @click.command("list")
-def list_plugins() -> None:
-    """Show the algorithms, datasets, tasks and suites, and why any is unavailable."""
-    from .. import registry
-    from ..harness import suite
-    from ..tasks import TASKS
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+def list_plugins(names: tuple[str, ...]) -> None:
+    """Show the plugins and suites, and why any is unavailable. NAME explains one in full."""
+    from dlbench.core.interfaces import Plugin
+    from dlbench.harness import suite
+    from dlbench.plugin import registry
 
     plugins = registry.installed()
-    sections = {f"{kind.__name__}s": plugins.all(kind) for kind in registry.HOOKS.values()}
-    for heading, members in (sections | {"Tasks": TASKS}).items():
-        if members:
-            click.secho(f"\n{heading}", bold=True, underline=True)
+    if names:
+        for name in names:
+            _in_full(plugins.find(Plugin, name))
+        return
+    for kind in registry.HOOKS.values():
+        if members := plugins.all(kind):
+            click.secho(f"\n{kind.__name__}s", bold=True, underline=True)
         for cls in members.values():
             _plugin(cls)
     click.secho("\nSuites", bold=True, underline=True)

@@ -11,7 +11,7 @@ from string import Template
 
 import click
 
-TEMPLATES = Path(__file__).parents[1] / "templates" / "plugin"
+TEMPLATES = Path(__file__).with_name("plugin_template")
 FILES = {
     "pyproject.toml": "pyproject.toml",
     "module.py": "src/${module}/__init__.py",
@@ -37,7 +37,7 @@ def _source() -> str:
 @click.argument("name")
 def new_plugin(name: str) -> None:
     """Write an installable package, in the folder NAME, with a working learner and its test."""
-    from .. import registry
+    from dlbench.plugin import registry
 
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*", name) or len(name) > 40:
         raise click.BadParameter(

@@ -55,6 +55,18 @@ table = _together(
         help="The other CSV columns are features, even those that look like labels.",
     ),
 )
+rank_by = click.option(
+    "--rank-by",
+    metavar="MEASURE",
+    help="A measure or metric that decides who wins, in the tasks that have it.",
+)
+plugins = click.option(
+    "--plugin",
+    "plugins",
+    multiple=True,
+    metavar="FILE.py",
+    help="Add the plugins in a file. Repeatable.",
+)
 one_algorithm = _together(
     click.option(
         "--set",

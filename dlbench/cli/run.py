@@ -33,13 +33,7 @@ def _seeds(_: click.Context, __: click.Parameter, text: str | None) -> int | lis
 @click.option(
     "--algorithm", "algorithms", multiple=True, metavar="NAME", help="Only these. Repeatable."
 )
-@click.option(
-    "--plugin",
-    "plugins",
-    multiple=True,
-    metavar="FILE.py",
-    help="Add the plugins in a file. Repeatable.",
-)
+@shared.plugins
 @click.option("--task", "tasks", multiple=True, metavar="NAME", help="Only these. Repeatable.")
 @click.option(
     "--dataset", "datasets", multiple=True, metavar="NAME", help="Replace the suite's. Repeatable."
@@ -53,12 +47,17 @@ def _seeds(_: click.Context, __: click.Parameter, text: str | None) -> int | lis
 @shared.reading
 @shared.table
 @click.option(
+    "--labels",
+    metavar="NAME|FILE",
+    help="The class of each signal in --data: a CSV column, an array of that file, or a .npy file.",
+)
+@click.option(
     "--set",
     "settings",
     multiple=True,
     callback=_settings,
     metavar="[OWNER.]NAME=V,...",
-    help="Values for a parameter of an algorithm, task or dataset, as in ak-svd.n_atoms=128,256.",
+    help="Values for a parameter of any plugin, as in ak-svd.n_atoms=128,256.",
 )
 @click.option("--seeds", callback=_seeds, metavar="N|A,B,...", help="How many seeds, or which.")
 @click.option(
@@ -81,6 +80,7 @@ def _seeds(_: click.Context, __: click.Parameter, text: str | None) -> int | lis
 @click.option("--scheduler", metavar="ADDRESS", help="Spread the cases over a Dask cluster.")
 @click.option("--budget", metavar="TIME", help="Give every learner this much time, such as 10s.")
 @click.option("--timeout", metavar="TIME", help="The deadline of one case, such as 90s or 5m.")
+@shared.rank_by
 @click.option("--fresh", is_flag=True, help="Run every case again, reusing none.")
 @click.option(
     "--out", type=click.Path(file_okay=False, path_type=Path), help="[default: results/runs/SUITE]"
@@ -100,9 +100,11 @@ def run(suite: str | None, everything: bool, quick: bool, out: Path | None, **op
     ):
         raise click.UsageError("Say what to run: --all, --quick, or a SUITE from `dlbench list`.")
 
-    from .. import running
-    from ..harness.case import FAILURES
-    from ..harness.runner import Progress
+    from dlbench.harness import run as running
+    from dlbench.harness.case_loop import Progress
+    from dlbench.store.columns import FAILURES
+    from dlbench.store.reading import Store
+
     from . import terminal
 
     suite = suite or ("quick" if quick else "all")
@@ -129,7 +131,7 @@ def run(suite: str | None, everything: bool, quick: bool, out: Path | None, **op
     finally:
         if bar.live.is_started:
             bar.stop()
-    terminal.show_results(results)
+    terminal.show_results(results, Store(out).catalogue())
     counts = ", ".join(f"{n} {status}" for status, n in results["status"].value_counts().items())
     click.echo(f"\n{counts}; {reused} reused. The report is {out / 'report.html'}")
     if suite == "quick":

@@ -12,7 +12,8 @@ from rich.table import Table as RichTable
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ..report.tables import Table
+    from dlbench.report.tables import Table
+    from dlbench.store.catalogue import Catalogue
 
 
 def console(stderr: bool = False) -> Console:
@@ -50,16 +51,16 @@ def show(table: Table) -> None:
         out.print(table.caption, style="dim")
 
 
-def show_results(results: pd.DataFrame) -> None:
-    from ..report import overview, papers, summary, tables
+def show_results(results: pd.DataFrame, catalogue: Catalogue) -> None:
+    from dlbench.report import comparisons, labels, overview, paper_grids, tables, verdicts
 
-    table = summary.labelled(results)
-    for grid in papers.grids(table):
+    table = labels.labelled(results)
+    for grid in paper_grids.grids(table, catalogue):
         show(grid)
-    for comparison in summary.comparisons(table[~papers.in_grid(table)]):
-        show(tables.ranking(comparison, full=False))
-        console().print(comparison.verdict())
-    for each in overview.overviews(table):
-        show(each.table())
-    if len(problems := summary.problems(table)):
+    for each in comparisons.comparisons(table[~paper_grids.in_grid(table, catalogue)], catalogue):
+        show(tables.ranking(each, full=False))
+        console().print(verdicts.verdict(each))
+    for summary in overview.overviews(table, catalogue):
+        show(summary.table())
+    if len(problems := comparisons.problems(table)):
         show(tables.plain("Cases without a result", problems))

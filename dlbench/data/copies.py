@@ -9,8 +9,11 @@ from PIL import Image
 from scipy import sparse, spatial
 from scipy.sparse import csgraph
 
-from .. import fingerprint, sampling
-from ..kernels.arrays import Array, unit_rows
+from dlbench.core import digests
+from dlbench.core.interfaces import Shape
+from dlbench.kernels.arrays import Array, unit_rows
+
+from . import sampling
 
 LIMITS = (0.08, 1 / 60), (0.005, 1 / 15)
 """A cluster is one signal repeated, and not a class of signals, if it is within either pair: its
@@ -89,7 +92,7 @@ def image_originals(images: Sequence[Array]) -> list[int]:
     exact: dict[str, int] = {}
     originals: list[int] = []
     for index, image in enumerate(images):
-        twin = exact.setdefault(fingerprint.of_array(image), index)
+        twin = exact.setdefault(digests.of_array(image), index)
         if twin == index:
             likeness = outlines[:index] @ outlines[index]
             alike = np.flatnonzero(likeness > SAME_OUTLINE)
@@ -107,7 +110,7 @@ def _same_detail(first: Array, second: Array) -> bool:
     return bool(_pattern(first, shape) @ _pattern(second, shape) > SAME_DETAIL)
 
 
-def _pattern(image: Array, shape: sampling.Shape) -> Array:
+def _pattern(image: Array, shape: Shape) -> Array:
     """The image at this size, less the mean of each 8x8 tile, as a unit vector."""
     resized = Image.fromarray(image.astype(np.float32)).resize(shape[::-1], Image.Resampling.BOX)
     tiles = sampling.centred(sampling.tiles(np.asarray(resized), (8, 8)))

@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
-from .. import parameters
-from ..interfaces import Algorithm, Dataset, Metric
-from ..reads import Inputs
-from ..tasks.base import Outcome, Task
-
-Status = Literal["ok", "skipped", "error", "timeout", "crashed"]
-FAILURES = ("error", "timeout", "crashed")
+from dlbench.core import parameters
+from dlbench.core.datasets import Dataset
+from dlbench.core.interfaces import Algorithm, Plugin
+from dlbench.core.outcome import Metric
+from dlbench.core.task import Task
+from dlbench.plugin.file_reads import Inputs
+from dlbench.store.columns import Status
+from dlbench.tasks.measuring import Measured
 
 
 @dataclass(frozen=True)
 class Result:
+    """How a case ended."""
+
     status: Status
     reason: str = ""
-    outcome: Outcome | None = None
+    measured: Measured | None = None
     log: str = ""
     """What the algorithm printed, and the traceback if it raised."""
     inputs: Inputs = field(default_factory=dict)
@@ -55,8 +58,12 @@ class Case:
         """The precision asked for, or else the only one that the algorithm has."""
         return self.algorithm.dtype_for(self.precision) if self.algorithm else self.precision
 
+    def plugins(self) -> list[Plugin]:
+        """The plugins that run in the worker: the algorithm, the task, and then the metrics."""
+        return [self.algorithm, self.task, *self.metrics] if self.algorithm else []
+
     def data_id(self) -> str:
-        """The same for cases that are given the same data."""
+        """A key that is equal for cases that are given the same data."""
         parts = self.task, self.dataset
         return json.dumps([[part.name, parameters.values(part)] for part in parts] + [self.seed])
 
@@ -80,4 +87,4 @@ class Case:
             "seed": self.seed,
             "budget": self.budget,
             "fill_budget": self.fill_budget,
-        } | {name: task[name] for name in ("sparsity", "snr_db", "sigma", "image") if name in task}
+        } | {name: task[name] for name in (*self.task.columns, "image") if name in task}

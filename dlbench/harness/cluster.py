@@ -12,9 +12,10 @@ from collections.abc import Callable, Generator
 from functools import cache
 from typing import Any
 
-from ..errors import InputError, Unavailable, describe
-from ..fingerprint import Sources
-from ..kernels.threads import usable_cores
+from dlbench.core.errors import InputError, Unavailable, describe
+from dlbench.kernels.threads import usable_cores
+from dlbench.plugin.fingerprint import Sources
+
 from . import provenance
 from .case import Result
 from .executors import Finished, Job, unsent

@@ -8,8 +8,9 @@ from collections.abc import Callable, Generator
 from contextlib import suppress
 from typing import Any, Protocol
 
-from .. import devices
-from ..errors import describe
+from dlbench.core import devices
+from dlbench.core.errors import describe
+
 from . import provenance
 from .case import Result
 from .parcel import Parcel

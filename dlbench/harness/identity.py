@@ -8,12 +8,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .. import fingerprint, parameters, training
-from ..errors import InputError, NotApplicable, describe
-from ..interfaces import Dataset, ImageSet, Learner
-from ..plugin_file import homes
-from ..registry import Registry
-from ..tasks.base import Problem
+from dlbench.core import digests, learner_loop, parameters
+from dlbench.core.datasets import Dataset
+from dlbench.core.errors import InputError, NotApplicable, describe
+from dlbench.core.interfaces import Learner
+from dlbench.core.task import Problem
+from dlbench.data.image_sets import ImageSet
+from dlbench.plugin import fingerprint
+from dlbench.plugin.plugin_file import homes
+from dlbench.plugin.registry import Registry
+from dlbench.plugin.source_imports import OURS
+
 from .case import Case, Result
 
 KEPT_BYTES = 1 << 28
@@ -56,7 +61,7 @@ class Problems:
             self._facts[key] = self._inspect(case)
         facts = self._facts[key]
         if isinstance(case.algorithm, Learner) and facts.shape:
-            training.check_sizes(case.algorithm, np.broadcast_to(0.0, facts.shape))
+            learner_loop.check_sizes(case.algorithm, np.broadcast_to(0.0, facts.shape))
         return replace(case, data_rms=facts.rms, verdict=case.verdict or facts.verdict)
 
     def _inspect(self, case: Case) -> _Facts:
@@ -67,39 +72,28 @@ class Problems:
         except InputError:
             raise
         except Exception as error:
-            return _Facts(verdict=Result("error", f"the dataset failed: {describe(error)}"))
+            return _Facts(verdict=Result("error", f"making its data failed: {describe(error)}"))
         signals = problem.test if problem.train is None else problem.train
         return _Facts((len(signals), signals.shape[1]), float(np.sqrt(np.mean(problem.test**2))))
 
 
 def _size(problem: Problem) -> int:
-    return sum(getattr(value, "nbytes", 0) for value in vars(problem).values())
+    return sum(getattr(value, "nbytes", 0) for value in problem.members())
 
 
 def _origin(dataset: Dataset, sources: fingerprint.Sources, known: Registry) -> str | None:
     """A digest of all that a dataset's signals are made from, where that is known."""
     if isinstance(dataset, ImageSet) and type(dataset).signals is ImageSet.signals:
-        images = [[name, fingerprint.of_array(x)] for name, x in dataset.images().items()]
-        return fingerprint.digest([images, _CORE])
+        images = [[name, digests.of_array(x)] for name, x in dataset.images().items()]
+        return digests.digest([images, _CORE])
     if not dataset.synthetic:
         return None
     package = type(dataset).__module__.partition(".")[0]
     if type(dataset) in homes:
-        return fingerprint.digest([sources.of_plugin(dataset), _CORE])
+        return digests.digest([sources.of_plugin(dataset), _CORE])
     if package in known.code.keys() - known.unsure:
-        return fingerprint.digest([known.code[package], sources.of_plugin(dataset), _CORE])
+        return digests.digest([known.code[package], sources.of_plugin(dataset), _CORE])
     return None
-
-
-def _contents(problem: Problem) -> str:
-    return fingerprint.digest(
-        [
-            fingerprint.of_array(value)
-            if isinstance(value, np.ndarray)
-            else parameters.plain(value)
-            for value in vars(problem).values()
-        ]
-    )
 
 
 def identify(
@@ -119,15 +113,17 @@ def identify(
             if id(case.dataset) not in origins:
                 origins[id(case.dataset)] = None
                 origins[id(case.dataset)] = _origin(case.dataset, sources, known)
-            if (data := origins[id(case.dataset)]) is None:
+            # Another package's task may make its data from files that no digest here covers.
+            is_ours = type(case.task).__module__.partition(".")[0] in OURS
+            if (data := origins[id(case.dataset)] if is_ours else None) is None:
                 if (key := case.data_id()) not in contents:
                     contents[key] = ""
-                    contents[key] = _contents(problems.get(case))
+                    contents[key] = problems.get(case).digest()
                 data = contents[key]
-        plugins = [case.algorithm, *case.metrics] if case.algorithm else []
+        plugins = case.plugins()
         for plugin in plugins:
             codes[id(plugin)] = codes.get(id(plugin)) or sources.of_plugin(plugin)
-        code = [[plugin.name, codes[id(plugin)]] for plugin in plugins]
-        name = fingerprint.digest([case.columns(), data, code])
+        code = [[parameters.label(plugin), codes[id(plugin)]] for plugin in plugins]
+        name = digests.digest([case.columns(), data, code])
         named.append((name, replace(case, source=code[0][1] if code else "")))
     return named

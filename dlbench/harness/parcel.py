@@ -21,14 +21,17 @@ from typing import Any
 
 import cloudpickle
 
-from .. import guests, imports, parameters, registry
-from ..errors import InputError
-from ..fingerprint import Sources, digest, is_importable
-from ..interfaces import Plugin
-from ..plugin_file import PluginFile, homes
-from ..reads import Reads
-from ..tasks.base import Problem
-from ..tasks.bench import Bench
+from dlbench.core import parameters
+from dlbench.core.digests import digest
+from dlbench.core.errors import InputError
+from dlbench.core.interfaces import Plugin
+from dlbench.core.task import Problem
+from dlbench.plugin import registry, source_imports, unpackaged
+from dlbench.plugin.file_reads import Reads
+from dlbench.plugin.fingerprint import Sources, is_importable
+from dlbench.plugin.plugin_file import PluginFile, homes
+from dlbench.tasks.timed_bench import TimedBench
+
 from .case import Case
 
 MAX_DATA_BYTES = 1 << 26
@@ -77,20 +80,16 @@ def _with_parts(plugins: Iterable[Plugin]) -> Iterator[Plugin]:
         yield from _with_parts(plugin.parts())
 
 
-def _plugins(case: Case) -> list[Plugin]:
-    return [case.algorithm, *case.metrics] if case.algorithm else []
-
-
 def local_code(case: Case) -> list[Path]:
     """The file of each plugin in the case that is neither ours nor an installed library."""
     paths = []
-    for cls in map(type, _with_parts(_plugins(case))):
+    for cls in map(type, _with_parts(case.plugins())):
         package = cls.__module__.partition(".")[0]
         if cls in homes:
             paths.append(homes[cls].path)
-        elif package not in imports.OURS and is_importable(cls):
+        elif package not in source_imports.OURS and is_importable(cls):
             file = getattr(sys.modules[cls.__module__], "__file__", None)
-            if file and not imports.in_library(file):
+            if file and not source_imports.in_library(file):
                 paths.append(Path(file))
     return list(dict.fromkeys(paths))
 
@@ -113,14 +112,14 @@ class Packer:
         self._sources, self._remote, self._run = sources, remote, secrets.token_hex(8)
 
     def pack(self, case: Case, problem: Problem) -> Parcel:
-        plugins, paths = _plugins(case), local_code(case)
+        plugins, paths = case.plugins(), local_code(case)
         classes = list(dict.fromkeys(map(type, _with_parts(plugins))))
         files = list(dict.fromkeys(homes[cls] for cls in classes if cls in homes))
         named = [cls for cls in classes if cls in self._named]
         recipes = [self._recipe(x, case.given if x is case.algorithm else {}) for x in plugins]
-        bench = Bench(case.seed, case.dtype, case.device, case.budget, case.fill_budget)
+        bench = TimedBench(case.seed, case.dtype, case.device, case.budget, case.fill_budget)
         inner = io.BytesIO()
-        _Pickler(inner).dump((self._sources.core(), named, recipes, case.task, problem, bench))
+        _Pickler(inner).dump((self._sources.core(), named, recipes, problem, bench))
         sent = [(file, self._data(file)) for file in files]
         content = pickle.dumps((sent, [path.parent for path in paths], inner.getvalue()))
         return Parcel(digest([self._run, list(map(str, paths))]), content)
@@ -164,16 +163,16 @@ class Unpacker:
         for kind, reduce in LOCKS.items():  # the bench copies plugins
             copyreg.pickle(kind, reduce)
 
-    def unpack(self, content: bytes) -> tuple[Any, Any, Problem, Bench]:
-        """The task, the algorithm, the problem and the bench."""
+    def unpack(self, content: bytes) -> tuple[Any, ...]:
+        """The task, the algorithm, the problem, the bench and the metrics."""
         for file in self._files:
             module = file.open()
             cloudpickle.register_pickle_by_value(module)  # for a plugin's own subprocesses
-            self._classes |= {(file.module, x.name): x for x in guests.classes_in(file, module)}
+            self._classes |= {(file.module, x.name): x for x in unpackaged.classes_in(file, module)}
         self._files = []
         unpickler = _Unpickler(io.BytesIO(pickle.loads(content)[2]))
         unpickler.classes = self._classes
-        core, named, recipes, task, problem, bench = unpickler.load()
+        core, named, recipes, problem, bench = unpickler.load()
         with registry.using(_Known(plugins={cls.name: cls for cls in named})):
             plugins = [recipe.make() for recipe in recipes]
         # A result filed under code that did not produce it would be reused, wrongly, from then on.
@@ -186,7 +185,8 @@ class Unpacker:
             raise InputError(
                 "the worker has other code or library versions for it than the run began with"
             )
-        return task, plugins[0], problem, replace(bench, metrics=plugins[1:])
+        algorithm, task, *metrics = plugins
+        return task, algorithm, problem, bench, metrics
 
 
 class _Unpickler(pickle.Unpickler):

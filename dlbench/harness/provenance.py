@@ -14,8 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import devices, fingerprint
-from ..kernels.blas import best_environment
+from dlbench.core import devices, digests
+from dlbench.kernels.blas import best_environment
+from dlbench.plugin import fingerprint
 
 LIBRARIES = ("dlbench", "numpy", "scipy", "numba", "llvmlite", "scikit-image")
 CHECKOUT = Path(__file__).parents[2]
@@ -45,7 +46,7 @@ def environment(threads: int, jobs: int, gpu: bool) -> dict[str, Any]:
 def environment_id(found: dict[str, Any], device: str) -> str:
     """What must match for a record to be reused. A commit of the same source changes nothing."""
     ignored = ("commit",) if device == "gpu" else ("commit", "gpu")
-    return fingerprint.digest({k: v for k, v in found.items() if k not in ignored})[:10]
+    return digests.digest({k: v for k, v in found.items() if k not in ignored})[:10]
 
 
 def _cpu() -> str:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from functools import cache
 
-from .. import reads
-from . import formats
+from dlbench.plugin import file_reads
+from dlbench.store import formats
+from dlbench.store.folder import Folder
+from dlbench.store.formats import case_files
+from dlbench.store.reading import Store
+
 from .case import Case
-from .folder import Folder
 from .parcel import local_code
-from .store import Store, case_files
 
 
 class Reuse:
@@ -17,7 +19,7 @@ class Reuse:
 
     def __init__(self, folder: Folder) -> None:
         self._folder, self._store = folder, Store(folder.path)
-        self._content = cache(reads.content)
+        self._content = cache(file_reads.content)
         self.outdated: set[str] = set()
         """The records that were found to come from other versions of the files that they read."""
 
@@ -36,9 +38,9 @@ class Reuse:
             for file in files
         )
 
-    def _same_inputs(self, inputs: reads.Inputs, case: Case) -> bool:
+    def _same_inputs(self, inputs: file_reads.Inputs, case: Case) -> bool:
         folders = [path.parent for path in local_code(case)] if inputs else []
         try:
-            return all(self._content(reads.locate(x, folders)) == inputs[x] for x in inputs)
+            return all(self._content(file_reads.locate(x, folders)) == inputs[x] for x in inputs)
         except (ValueError, IndexError):  # a name that stands for no file here
             return False

@@ -9,17 +9,17 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
-from ..errors import InputError, unknown
+from dlbench.core.errors import InputError, unknown
 
 S = TypeVar("S", bound=msgspec.Struct)
 
-BUILT_IN = Path(__file__).parents[1] / "suites"
+BUILT_IN = Path(__file__).parent / "suites"
 
 Seed = Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
 Seeds = Annotated[list[Seed], msgspec.Meta(min_length=1)]
 Precision = Literal["float32", "float64"]
-Grid = dict[str, Any]
-"""Parameters by name. A list stands for each of its values in turn."""
+Values = dict[str, Any]
+"""Parameters by name. A list makes a grid: it stands for each of its values in turn."""
 
 
 class Experiment(msgspec.Struct, frozen=True):
@@ -27,21 +27,32 @@ class Experiment(msgspec.Struct, frozen=True):
     dataset: str | list[str] | None = None
     algorithms: list[str] | None = None
     """By default, every installed algorithm that fits the task."""
-    settings: Grid = {}
-    """Of the task."""
-    data: Grid = {}
-    """Of the dataset."""
-    shared: Grid = {}
-    """Of every algorithm that has such a parameter."""
-    params: dict[str, Grid] = {}
-    """Of one algorithm, by its name."""
+    settings: Values = {}
+    """The task's settings. A list of values makes a grid."""
+    data: Values = {}
+    """The dataset's parameters."""
+    shared: Values = {}
+    """Parameters for every algorithm that has one of that name."""
+    params: dict[str, Values] = {}
+    """Parameters for one algorithm, coder or metric, under its name."""
     dtype: Precision | list[Precision] | None = None
-    """By default, the dataset's."""
+    """The precision. By default it is the dataset's."""
     seeds: Seeds | None = None
     budget: Annotated[float, msgspec.Meta(gt=0)] | None = None
+    """Seconds after which a learner is stopped."""
     table: str = ""
+    """A heading, under which the results are also laid out as in a paper."""
+    rank_by: str = ""
+    """The measure or metric that decides who wins, in place of the task's own."""
     baseline: str = ""
     """The algorithm that the others' times are divided by."""
+
+
+class OtherTasks(msgspec.Struct, frozen=True):
+    """The terms on which the tasks of other packages join a suite, with their default settings."""
+
+    shared: Values = {}
+    budget: Annotated[float, msgspec.Meta(gt=0)] | None = None
 
 
 class Suite(msgspec.Struct, frozen=True):
@@ -51,6 +62,7 @@ class Suite(msgspec.Struct, frozen=True):
     timeout: Annotated[float, msgspec.Meta(gt=0)] = 600.0
     published: str = ""
     """A CSV file, beside the suite, of values to show next to ours."""
+    other_tasks: OtherTasks | None = None
     name: str = ""
 
 
@@ -69,6 +81,7 @@ def load(source: str | os.PathLike[str]) -> Suite:
         if isinstance(experiments, dict):
             raise InputError("Write [[experiment]], with double brackets.")
         _check_keys(content, Suite, "suite key")
+        _check_keys(content.get("other_tasks"), OtherTasks, "key of other_tasks")
         for experiment in experiments if isinstance(experiments, list) else []:
             _check_keys(experiment, Experiment, "experiment key")
         suite = msgspec.convert({"name": path.stem, "title": path.stem} | content, Suite)

@@ -19,10 +19,12 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import IO, Any
 
-from ..errors import describe
-from ..kernels import blas
-from ..plugin_file import program_path
-from .case import FAILURES, Result
+from dlbench.core.errors import describe
+from dlbench.kernels import blas
+from dlbench.plugin.plugin_file import program_path
+from dlbench.store.columns import FAILURES
+
+from .case import Result
 from .parcel import Parcel
 
 THREAD_VARIABLES = (
@@ -76,7 +78,7 @@ class Worker:
         self.stop()
         boot = (
             "import sys; sys.path[:] = sys.argv[2:]; "
-            "import dlbench.harness.serve as s; s.serve(sys.argv[1])"
+            "import dlbench.harness.worker_process as w; w.serve(sys.argv[1])"
         )
         scratch = tempfile.mkdtemp(dir=self._scratch.name)
         self._process = subprocess.Popen(

@@ -11,8 +11,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .arrays import Array, Codes, like, namespace
-from .limits import EXACT
+from .arrays import Array, like, namespace
+from .codes import Codes
+from .rounding import EXACT
 
 PIECE_ITEMS = 1 << 22
 """Signals are widened this many values at a time, so memory does not grow with their number."""

@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Iterable
+from functools import reduce
+from operator import or_
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import pandas as pd
 
-from ..errors import InputError
-from ..harness.case import FAILURES
-from ..harness.folder import Folder
-from ..harness.store import Run
-from ..tasks import TASKS
-from . import exports, overview, papers, summary, tables
+from dlbench.core.errors import InputError
+from dlbench.store.columns import FAILURES
+from dlbench.store.folder import Folder
+from dlbench.store.reading import Run
 
-FIGURES = ("overview", "frontier", "error-time", "error-iteration", "atoms", "crops", "noise")
+from . import comparisons, exports, file_names, labels, overview, paper_grids, tables
+from .verdicts import verdict
 
 
 def combine(runs: list[Run]) -> Run:
     """Several runs as one."""
     table = pd.concat([run.table for run in runs], ignore_index=True)
-    spread = table.groupby([*summary.GROUP, "seed", "image"])["data_rms"].agg(["min", "max"])
+    spread = table.groupby([*labels.GROUP, "seed", "image"])["data_rms"].agg(["min", "max"])
     for key in spread.index[spread["max"] > 1.00001 * spread["min"]][:1]:
         raise InputError(
             f"The runs had different data under one name, {key[2]!r}, so they cannot be compared."
@@ -36,6 +36,7 @@ def combine(runs: list[Run]) -> Run:
         curves,
         [machine for i, machine in enumerate(machines) if machine not in machines[:i]],
         [store for run in runs for store in run.stores],
+        reduce(or_, (run.catalogue for run in runs)),
         sum(run.missing for run in runs),
     )
 
@@ -51,36 +52,30 @@ def _provenance(machine: dict[str, Any]) -> tables.Table:
     return tables.Table(machine["cpu"], ["", ""], rows, sortable=False)
 
 
-def _figure_files(tasks: Iterable[str]) -> list[str]:
-    stems = [f"figures/{kind}-{task}" for task in sorted(tasks) for kind in FIGURES]
-    return [f"{stem}.{suffix}" for stem in stems for suffix in ("png", "pdf", "csv")]
-
-
-def report_files(tasks: Iterable[str]) -> list[str]:
-    """The files that a report on these tasks may write."""
-    return ["report.html", "tables.md", "tables.tex", *_figure_files(tasks)]
-
-
 def write_report(run: Run, folder: Folder) -> None:
     """Write report.html, tables.md, tables.tex and the figures."""
-    from .charts import save_charts  # seaborn is slow to import
+    from .figure_files import save_charts
 
-    folder.reserve(report_files(TASKS.keys() & set(run.table["task"])))
-    for name in folder.owned(_figure_files(TASKS)):  # it would pass for a figure of this run
+    tasks = {task: run.catalogue.layout(task) for task in run.table["task"].unique()}
+    folder.reserve(file_names.report_files(tasks))
+    # A figure of an earlier run would pass for one of this run.
+    earlier = [*file_names.figure_files(run.catalogue.tasks), *folder.written(file_names.FIGURES)]
+    for name in folder.owned(dict.fromkeys(earlier)):
         folder.remove(name)
-    table = summary.labelled(run.table)
-    found = summary.comparisons(table)
+    table = labels.labelled(run.table)
+    found = comparisons.comparisons(table, run.catalogue)
     shown = [
-        *(each.table() for each in overview.overviews(table)),
-        *papers.grids(table),
+        *(each.table() for each in overview.overviews(table, run.catalogue)),
+        *paper_grids.grids(table, run.catalogue),
         *(tables.ranking(comparison, full=True) for comparison in found),
     ]
     heading = f"# {exports.escape_markdown(run.title)}\n"
     folder.write("tables.md", "\n".join([heading, *map(exports.markdown, shown)]))
     folder.write("tables.tex", "\n".join(map(exports.latex, shown)))
+    saved, undrawn = save_charts(run, table, found, folder)
     figures = [
         (path.stem, caption, base64.b64encode(path.read_bytes()).decode())
-        for path, caption in save_charts(run, table, found, folder)
+        for path, caption in saved
     ]
     blas = "; ".join(sorted({x for text in table["blas"].unique() for x in text.split("; ") if x}))
     source = Path(__file__).with_name("page.html").read_text("utf-8")
@@ -88,10 +83,12 @@ def write_report(run: Run, folder: Folder) -> None:
         title=run.title,
         counts=", ".join(f"{n} {status}" for status, n in table["status"].value_counts().items()),
         failed=int(table["status"].isin(FAILURES).sum()),
-        verdicts=[(", ".join(filter(None, [x.task, x.short_title])), x.verdict()) for x in found],
+        verdicts=[(", ".join(filter(None, [x.task, x.short_title])), verdict(x)) for x in found],
         tables=shown,
+        glossary=tables.glossary(found),
         figures=figures,
-        problems=tables.plain("Cases without a result", summary.problems(table)),
+        undrawn=undrawn,
+        problems=tables.plain("Cases without a result", comparisons.problems(table)),
         provenance=[_provenance(machine | {"blas loaded": blas}) for machine in run.machines],
     )
     folder.write("report.html", page.lstrip())

@@ -8,20 +8,28 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
-from ..harness.case import FAILURES
-from ..harness.store import Run
-from ..parameters import show
-from . import summary
+from dlbench.core.errors import InputError
+from dlbench.core.layout import Layout
+from dlbench.core.measures import Measure
+from dlbench.core.parameters import show
+from dlbench.store.columns import FAILURES
+from dlbench.store.reading import Run
+
+from . import labels
+from .comparisons import rounding_floor
 from .statistics import estimate
 
 KEYS = ["task", "dataset", "settings", "precision", "table", "variant", "seed", "image"]
 SAME = ["algorithm", "params", "device", "fill_budget"]
-RECOVERY_POINTS = 0.05
 COLLAPSE = 1.25
-"""A single case whose error grows by this factor, or whose recovery falls by it, is a change."""
-SMALLEST_SECONDS = {"learn_seconds": 0.005, "encode_seconds": 0.001}
+"""A single case whose error grows by this factor, or whose score falls by it, is a change."""
+NOTABLE_COLLAPSE = 4
+"""So is a single case whose score falls by this many times the change that is `notable` for it."""
+SMALLEST_SECONDS, SMALLEST_LEARNING_SECONDS = 0.001, 0.005
 """A change of less time than this is scheduling, whatever its ratio."""
+
+Finding = tuple[str, ...]
+"""The fields of a `Change`, without the problem and the algorithm."""
 
 
 @dataclass(frozen=True)
@@ -39,11 +47,14 @@ class Change:
         return self.verdict in ("slower", "worse", "fails")
 
 
-def _direction(logs: pd.Series, factor: float) -> int:
-    """The sign of a change, if it is past `factor` and either every case or the interval agrees."""
-    found = estimate(logs)
-    steady = found.sign != 0 or bool((logs * np.sign(found.mean) > np.log(factor) / 2).all())
-    return int(np.sign(found.mean)) if abs(found.mean) > np.log(factor) and steady else 0
+def _direction(changes: pd.Series, threshold: float) -> int:
+    """The sign of the mean change, or 0 unless that is past the threshold and steady.
+
+    It is steady if its interval excludes zero, or if every case moved by half the threshold.
+    """
+    found = estimate(changes)
+    steady = found.sign != 0 or bool((changes * np.sign(found.mean) > threshold / 2).all())
+    return int(np.sign(found.mean)) if abs(found.mean) > threshold and steady else 0
 
 
 def _stopped(pairs: pd.DataFrame) -> pd.Series:
@@ -51,32 +62,79 @@ def _stopped(pairs: pd.DataFrame) -> pd.Series:
     return pairs["stopped_by_budget_old"].astype(bool) | pairs["stopped_by_budget_new"].astype(bool)
 
 
-def _errors(pairs: pd.DataFrame, old: Run, new: Run) -> pd.DataFrame:
-    """Old and new RMSE. Where a budget stopped either, at the last iteration that both scored."""
-    errors = pairs[["rmse_old", "rmse_new"]].copy()
+def _sides(pairs: pd.DataFrame, measure: Measure) -> pd.DataFrame:
+    """The measure's values in the columns "old" and "new"."""
+    values = pairs.reindex(columns=[f"{measure.name}_old", f"{measure.name}_new"])
+    return values.set_axis(["old", "new"], axis="columns")
+
+
+def _errors(pairs: pd.DataFrame, measure: Measure, runs: tuple[Run, Run]) -> pd.DataFrame:
+    """Old and new errors. Where a budget stopped either, at the last iteration that both scored."""
+    errors = _sides(pairs, measure)
     uneven = _stopped(pairs) & (pairs["iterations_run_old"] != pairs["iterations_run_new"])
     for index, row in pairs[uneven].iterrows():
         before, after = (
             run.curves[run.curves["record"] == row[f"record_{side}"]]
-            for run, side in ((old, "old"), (new, "new"))
+            for run, side in zip(runs, ("old", "new"), strict=True)
         )
-        common = before.merge(after, on="iteration")[["rmse_x", "rmse_y"]].to_numpy(float)
-        errors.loc[index] = common[-1] if len(common) else np.nan
-    floors = summary.rounding_floor(pairs.rename(columns=lambda name: name.removesuffix("_old")))
+        common = _sides(before.merge(after, on="iteration", suffixes=("_old", "_new")), measure)
+        errors.loc[index] = common.to_numpy(float)[-1] if len(common) else np.nan
+    floors = rounding_floor(pairs.rename(columns=lambda name: name.removesuffix("_old")))
     return errors.clip(lower=floors, axis=0).dropna()
 
 
-def _collapse(column: str, values: pd.DataFrame, pairs: pd.DataFrame) -> tuple[str, ...]:
+def _collapse(measure: Measure, values: pd.DataFrame, pairs: pd.DataFrame) -> Finding:
     """The change for single cases that got far worse. `values` are their old and new ones."""
     case = pairs.loc[values.index[0]]
     where = f"seed {case['seed']} {case['image']}".strip()
-    shown = [summary.number(value, column) for value in values.iloc[0]]
-    return "worse", summary.NAMES[column], *shown, f"{len(values)} of {len(pairs)} cases: {where}"
+    shown = map(measure.text, values.iloc[0])
+    return "worse", measure.heading, *shown, f"{len(values)} of {len(pairs)} cases: {where}"
+
+
+def _score_changes(pairs: pd.DataFrame, measure: Measure, worse: float) -> Iterator[Finding]:
+    """Changes in a score, over the cases in which both sides ran the same iterations."""
+    even = pairs["iterations_run_old"].fillna(0) == pairs["iterations_run_new"].fillna(0)
+    values = _sides(pairs[even], measure).replace([np.inf, -np.inf], np.nan).dropna()
+    if values.empty:
+        return
+    level = abs(values["old"].mean())
+    losses = measure.sign * (values["new"] - values["old"])
+    collapse = NOTABLE_COLLAPSE * measure.notable if measure.notable else (1 - 1 / COLLAPSE) * level
+    if sign := _direction(losses, measure.notable or worse * level):
+        yield "worse" if sign > 0 else "better", measure.heading, *map(measure.text, values.mean())
+    elif (lost := values[losses > collapse]).size:
+        yield _collapse(measure, lost, pairs)
+
+
+def _error_changes(
+    pairs: pd.DataFrame, measure: Measure, runs: tuple[Run, Run], worse: float
+) -> Iterator[Finding]:
+    errors = _errors(pairs, measure, runs)
+    logs = np.log(errors["new"] / errors["old"])
+    if sign := _direction(logs, np.log1p(worse)):
+        means, change = map(measure.text, errors.mean()), f"{np.expm1(logs.mean()):+.1%}"
+        yield "worse" if sign > 0 else "better", measure.heading, *means, change
+    # Seeds that agree prove a small change, but a mean's interval would hide one that collapses.
+    if sign <= 0 and (collapsed := logs[logs > np.log(max(COLLAPSE, 1 + worse))]).size:
+        yield _collapse(measure, errors.loc[collapsed.sort_values(ascending=False).index], pairs)
+
+
+def _time_changes(pairs: pd.DataFrame, measure: Measure, slower: float) -> Iterator[Finding]:
+    times, smallest = _sides(pairs, measure), SMALLEST_SECONDS
+    if measure.name == "learn_seconds":  # under a budget, a slower learner does fewer iterations
+        ratio = pairs["iterations_run_old"] / pairs["iterations_run_new"]
+        times["new"] *= ratio.where(_stopped(pairs), 1)
+        smallest = SMALLEST_LEARNING_SECONDS
+    logs, means = np.log(times["new"] / times["old"]).dropna(), times.mean()
+    if (sign := _direction(logs, np.log(slower))) and abs(means["new"] - means["old"]) > smallest:
+        change = f"x{np.exp(logs.mean()):.2f}"
+        yield "slower" if sign > 0 else "faster", measure.heading, *map(measure.text, means), change
 
 
 def _changes(
-    pairs: pd.DataFrame, runs: tuple[Run, Run], slower: float, worse: float
-) -> Iterator[tuple[str, ...]]:
+    pairs: pd.DataFrame, layout: Layout, runs: tuple[Run, Run], slower: float, worse: float
+) -> Iterator[Finding]:
+    """What changed for one algorithm on one problem."""
     broke = pairs[(pairs["status_old"] == "ok") & (pairs["status_new"] != "ok")]
     if len(broke):
         yield "fails", "status", "ok", broke["status_new"].iloc[0], broke["reason_new"].iloc[0]
@@ -90,48 +148,26 @@ def _changes(
         return
     sides = [both[f"params_{side}"].iloc[0] for side in ("old", "new")]
     if sides[0] != sides[1]:
-        yield "note", "parameters", *(show(summary.varying(sides)[text]) for text in sides)
-    fixed = both[both["iterations_run_old"] == both["iterations_run_new"]]
-    if sign := _direction(
-        (fixed["recovered_new"] - fixed["recovered_old"]).dropna(), np.exp(RECOVERY_POINTS)
-    ):
-        shares = [
-            summary.number(fixed[f"recovered_{side}"].mean(), "recovered")
-            for side in ("old", "new")
-        ]
-        yield "better" if sign > 0 else "worse", "recovered", *shares
-    elif (lost := fixed[fixed["recovered_old"] - fixed["recovered_new"] > 1 - 1 / COLLAPSE]).size:
-        yield _collapse("recovered", lost[["recovered_old", "recovered_new"]], both)
-    errors = _errors(both, *runs)
-    logs = np.log(errors["rmse_new"] / errors["rmse_old"])
-    if sign := _direction(logs, 1 + worse):
-        means = [summary.number(value, "rmse") for value in errors.mean()]
-        yield "worse" if sign > 0 else "better", "RMSE", *means, f"{np.expm1(logs.mean()):+.1%}"
-    # Seeds that agree prove a small change, but a mean's interval would hide one that collapses.
-    if sign <= 0 and (collapsed := logs[logs > np.log(max(COLLAPSE, 1 + worse))]).size:
-        yield _collapse("rmse", errors.loc[collapsed.sort_values(ascending=False).index], both)
-    if any((both[f"{name}_old"] != both[f"{name}_new"]).any() for name in summary.MACHINE):
+        yield "note", "parameters", *(show(labels.varying(sides)[text]) for text in sides)
+    # The measure that ranks the task is compared, and so is its main error.
+    errors = [measure for measure in layout.measures if measure.kind == "error"]
+    ranking = next(measure for measure in layout.measures if measure.name == layout.ranks_by)
+    for measure in dict.fromkeys([ranking, *errors[:1]]):
+        if measure.kind == "error":
+            yield from _error_changes(both, measure, runs, worse)
+        elif measure.kind != "seconds":
+            yield from _score_changes(both, measure, worse)
+    if any((both[f"{name}_old"] != both[f"{name}_new"]).any() for name in labels.MACHINE):
         yield "not compared", "time: the hardware, threads or jobs differ"
         return
-    for column, smallest in SMALLEST_SECONDS.items():
-        before, after = both[f"{column}_old"], both[f"{column}_new"]
-        if column == "learn_seconds":  # under a budget, a slower learner does fewer iterations
-            ratio = both["iterations_run_old"] / both["iterations_run_new"]
-            after = after * ratio.where(_stopped(both), 1)
-        logs = np.log(after / before).dropna()
-        if (sign := _direction(logs, slower)) and abs(after.mean() - before.mean()) > smallest:
-            means = [summary.number(times.mean(), column) for times in (before, after)]
-            yield (
-                "slower" if sign > 0 else "faster",
-                summary.NAMES[column],
-                *means,
-                f"x{np.exp(logs.mean()):.2f}",
-            )
+    for measure in layout.measures:
+        if measure.kind == "seconds":
+            yield from _time_changes(both, measure, slower)
 
 
 def compare(old: Run, new: Run, slower: float, worse: float) -> tuple[list[Change], int]:
     """The changes, with regressions first, and how many results the two runs share."""
-    before, after = (summary.labelled(run.table) for run in (old, new))
+    before, after = (labels.labelled(run.table) for run in (old, new))
     # Rows pair by their parameters. Failing that they pair by name, as when a default has changed.
     exact = [rows[KEYS[:5] + SAME].astype(str).agg("|".join, axis=1) for rows in (before, after)]
     before, after = (
@@ -146,7 +182,8 @@ def compare(old: Run, new: Run, slower: float, worse: float) -> tuple[list[Chang
         )
     found, shared = [], 0
     for task, rows in pairs.groupby("task"):
-        differences = summary.varying(rows["settings"].unique())
+        layout = (old.catalogue | new.catalogue).layout(str(task))
+        differences = labels.varying(rows["settings"].unique())
         several = [name for name in ("table", "dataset", "precision") if rows[name].nunique() > 1]
         for _, members in rows.groupby(KEYS[:6]):
             first, matched = members.iloc[0], members.dropna(subset=["status_old", "status_new"])
@@ -167,7 +204,7 @@ def compare(old: Run, new: Run, slower: float, worse: float) -> tuple[list[Chang
             shared += bool((matched["status_new"] == "ok").any())
             found += [
                 Change(verdict, *about, *rest)
-                for verdict, *rest in _changes(matched, (old, new), slower, worse)
+                for verdict, *rest in _changes(matched, layout, (old, new), slower, worse)
             ]
     for side, run in (("old", old), ("new", new)):
         if run.missing:

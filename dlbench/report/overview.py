@@ -9,8 +9,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ..tasks import TASKS
-from .summary import rounding_floor, varying
+from dlbench.core.measures import Measure
+from dlbench.store.catalogue import Catalogue
+
+from .comparisons import rounding_floor
+from .labels import varying
 from .tables import Cell, Table
 
 LEAST_DATASETS = 3
@@ -46,16 +49,19 @@ class Overview:
         return Table(self.title, ["algorithm", *self.ratios.columns], rows, self.caption)
 
 
-def overviews(table: pd.DataFrame) -> Iterator[Overview]:
+def overviews(table: pd.DataFrame, catalogue: Catalogue) -> Iterator[Overview]:
     """For each set of `labelled` rows that are ranked by error and differ in their dataset."""
-    tasks = [name for name, task in TASKS.items() if task.ranks_by == "rmse"]
-    for task, members in table[table["task"].isin(tasks)].groupby("task", sort=False):
+    for task, members in table.groupby("task", sort=False):
+        error = catalogue.measures(str(task))[catalogue.layout(str(task)).ranks_by]
+        if error.kind != "error":
+            continue
         members = _with_columns(members)
         differences = varying(members["terms"].unique())
         for (name, terms), rows in members.groupby(["table", "terms"], sort=False):
             if rows[rows["status"] == "ok"]["data"].nunique() >= LEAST_DATASETS:
                 parts = [name, *(f"{k}={v}" for k, v in differences[terms].items())]
-                yield from _of_rows(str(task), ", ".join([str(task), *filter(None, parts)]), rows)
+                title = ", ".join([str(task), *filter(None, parts)])
+                yield from _of_rows(str(task), title, rows, error)
 
 
 def _with_columns(rows: pd.DataFrame) -> pd.DataFrame:
@@ -72,15 +78,18 @@ def _with_columns(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(terms=[terms[key] for key in keys], data=[names[key] for key in keys])
 
 
-def _of_rows(task: str, title: str, rows: pd.DataFrame) -> Iterator[Overview]:
+def _of_rows(task: str, title: str, rows: pd.DataFrame, error: Measure) -> Iterator[Overview]:
     ran = rows[rows["label"].isin(rows[rows["status"] == "ok"]["label"])]
-    found = {str(name): _errors(cases) for name, cases in ran.groupby("precision", sort=False)}
+    found = {
+        str(name): _errors(cases, error.name)
+        for name, cases in ran.groupby("precision", sort=False)
+    }
     for precision, (errors, gaps) in found.items():
         ratios = errors / errors.min()
         ratios = ratios.loc[ratios.fillna(math.inf).max(axis=1).sort_values(kind="stable").index]
         caption = (
-            "Mean RMSE over the lowest on the same data, with the least fragile algorithm first. "
-            f"! marks more than {BROKEN:g}."
+            f"Mean {error.heading} over the lowest on the same data, with the least fragile "
+            f"algorithm first. ! marks more than {BROKEN:g}."
         )
         yield Overview(
             task, f"{title}: error over the best, {precision}", ratios, gaps, BROKEN, caption
@@ -90,16 +99,19 @@ def _of_rows(task: str, title: str, rows: pd.DataFrame) -> Iterator[Overview]:
         ratios = (found["float32"][0] / found["float64"][0]).dropna(how="all")
         ratios = ratios.reindex(columns=ran["data"].unique())
         gaps = pd.DataFrame("", ratios.index, ratios.columns)
-        caption = f"Mean RMSE in float32 over that in float64. ! marks more than {IMPRECISE:g}."
+        caption = (
+            f"Mean {error.heading} in float32 over that in float64. "
+            f"! marks more than {IMPRECISE:g}."
+        )
         if len(ratios):
             yield Overview(task, f"{title}: float32 over float64", ratios, gaps, IMPRECISE, caption)
 
 
-def _errors(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _errors(rows: pd.DataFrame, column: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Mean errors by algorithm and dataset, where every case has one; and otherwise why not."""
     cells, datasets = ["label", "data"], rows["data"].unique()
-    rows = rows.assign(rmse=rows["rmse"].clip(lower=rounding_floor(rows)))
-    good = rows[rows["status"] == "ok"].drop_duplicates([*cells, "seed"]).groupby(cells)["rmse"]
+    rows = rows.assign(error=rows[column].clip(lower=rounding_floor(rows)))
+    good = rows[rows["status"] == "ok"].drop_duplicates([*cells, "seed"]).groupby(cells)["error"]
     counts = good.size().unstack()
     errors = good.mean().unstack().where(counts == counts.max()).reindex(columns=datasets)
     gaps = rows[rows["status"] != "ok"].groupby(cells)["status"].first().unstack()

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ..harness.formats import COLUMNS
-from .summary import NAMES, Comparison, beside, number
+from dlbench.core.measures import TIME, Measure
 
-MEASURES = ["recovered", "psnr", "ssim", "rmse", "train_rmse", "omp_rmse"]
-COSTS = ["learn_seconds", "encode_seconds", "peak_mb", "n_parameters"]
+from .comparisons import Comparison
+from .statistics import Estimate
 
 
 @dataclass(frozen=True)
@@ -37,15 +36,20 @@ class Table:
 
 
 def ranking(comparison: Comparison, full: bool) -> Table:
-    """One row a rival. The `full` form has every interval, and the paired differences."""
-    rows, main = comparison.rows, comparison.column
-    extra = [name for name in rows if name not in (*COLUMNS, "label", "seconds")]
-    columns = [name for name in [*MEASURES, *extra, *COSTS] if rows[name].notna().any()]
-    header, body = ["algorithm", *(NAMES.get(name, name) for name in columns)], []
+    """One row a rival. The `full` form has every measure and interval, and paired differences."""
+    rows, main = comparison.rows, comparison.measure
+    shown = [
+        measure
+        for measure in comparison.measures.values()
+        if measure == main or (measure != TIME and (full or measure.in_terminal))
+    ]
+    header, body = ["algorithm", *(measure.heading for measure in shown)], []
     best, baseline = comparison.ranking[0], rows["baseline"].max()
-    if has_baseline := baseline in comparison.ranking:
+    times = [measure.name for measure in shown if measure.kind == "seconds"]
+    if has_baseline := bool(times) and baseline in comparison.ranking:
         header.append(f"time / {baseline}")
-    header += [f"{NAMES[main]} - best"] * full
+    if full:
+        header.append(f"{main.heading} - best")
     flagged = {
         "*": set(rows[rows["stopped_by_budget"]]["label"]),
         "†": {label for label in comparison.ranking if not comparison.is_complete(label)},
@@ -54,26 +58,16 @@ def ranking(comparison: Comparison, full: bool) -> Table:
     for label in comparison.ranking:
         marks = "".join(mark for mark, labels in flagged.items() if label in labels)
         cells = [Cell(f"{label} {marks}".strip())]
-        for name in columns:
-            found = comparison.estimate(label, name)
-            spread = name == main or (full and name not in ("n_parameters", "peak_mb"))
-            interval = (
-                f" ± {beside(found.margin, found.mean, name)}"
-                if spread and found.margin >= 0
-                else ""
-            )
-            cells.append(Cell(number(found.mean, name) + interval, found.mean))
+        for measure in shown:
+            found = comparison.estimate(label, measure.name)
+            with_interval = measure == main or (full and measure.kind != "size")
+            cells.append(_cell(found, measure, found.mean, with_interval))
         if has_baseline:
-            time = "learn_seconds" if "learn_seconds" in columns else "encode_seconds"
-            ratio = comparison.estimate(label, time).mean / comparison.estimate(baseline, time).mean
-            cells.append(Cell(f"{ratio:.1f}", ratio))
+            own, other = (comparison.estimate(x, times[0]).mean for x in (label, baseline))
+            cells.append(Cell(f"{own / other:.1f}", own / other))
         if full:
-            gap = comparison.difference(label, best)
-            level = comparison.estimate(best, main).mean
-            interval = f" ± {beside(gap.margin, level, main)}" if gap.margin >= 0 else ""
-            cells.append(
-                Cell("" if label == best else beside(gap.mean, level, main) + interval, gap.mean)
-            )
+            gap, level = comparison.difference(label, best), comparison.estimate(best, main.name)
+            cells.append(Cell("", gap.mean) if label == best else _cell(gap, main, level.mean))
         body.append(cells)
     notes = []
     if comparison.n_cases > 1:
@@ -85,6 +79,14 @@ def ranking(comparison: Comparison, full: bool) -> Table:
     }
     notes += [f"{mark} {meanings[mark]}" for mark, labels in flagged.items() if labels]
     return Table(comparison.title, header, body, " ".join(notes))
+
+
+def _cell(found: Estimate, measure: Measure, level: float, with_interval: bool = True) -> Cell:
+    """A mean and its interval, written with the digits of a value at `level`."""
+    text = measure.text(found.mean, beside=level)
+    if with_interval and found.margin >= 0:
+        text += f" ± {measure.text(found.margin, beside=level)}"
+    return Cell(text, found.mean)
 
 
 def _stops(rows: pd.DataFrame) -> str:
@@ -105,3 +107,10 @@ def _stops(rows: pd.DataFrame) -> str:
 def plain(title: str, frame: pd.DataFrame) -> Table:
     rows = [[Cell(str(value)) for value in row] for row in frame.itertuples(index=False)]
     return Table(title, list(frame.columns), rows)
+
+
+def glossary(comparisons: list[Comparison]) -> Table:
+    """What each measure in these comparisons means."""
+    measures = {x: None for each in comparisons for x in each.measures.values() if x.meaning}
+    rows = [[Cell(x.heading), Cell(x.meaning), Cell(x.better or "")] for x in measures]
+    return Table("What the columns mean", ["column", "meaning", "better"], rows, sortable=False)

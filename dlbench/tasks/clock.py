@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from time import perf_counter, process_time, sleep
 
-from .. import devices
-from ..kernels.arrays import Array
+from dlbench.core import devices
+from dlbench.kernels.arrays import Array
 
 
 @dataclass

@@ -1,40 +1,71 @@
-"""Tasks that judge a learner by its dictionary."""
+"""Tasks that judge a learner by how well its dictionary represents held-out signals."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 
-from .. import primitives, validation
-from ..dictionaries import Dictionary
-from ..errors import NotApplicable
-from ..interfaces import Algorithm, Dataset, ImageSet, Learner, Signals
-from ..kernels.arrays import Array, unit_rows
-from ..kernels.threads import serial_blas
-from ..sampling import data_rng, split_patches
-from . import scoring
-from .base import Outcome, Problem, SignalCount, Task
-from .bench import Bench
+from dlbench.core.bench import Bench
+from dlbench.core.datasets import Dataset, Signals, data_rng
+from dlbench.core.dictionary import Dictionary
+from dlbench.core.errors import NotApplicable
+from dlbench.core.figures import AtomGallery, Convergence, Figure, Frontier
+from dlbench.core.interfaces import Learner
+from dlbench.core.measures import RMSE, Measure
+from dlbench.core.outcome import Outcome
+from dlbench.core.structures import Dense
+from dlbench.core.task import Problem, SignalCount, Task, checked_signals
+from dlbench.data.image_sets import ImageSet
+from dlbench.data.sampling import split_patches
+from dlbench.kernels.arrays import Array, unit_rows
+from dlbench.kernels.threads import serial_blas
 
-RECOVERED = 0.99
-"""A planted atom is found if its |cosine| with a learned one is above this."""
+from . import scoring
+
+TRAIN_RMSE = Measure(
+    "train_rmse", "training RMSE", "The error on the training signals.", "lower", kind="error"
+)
+OMP_RMSE = Measure(
+    "omp_rmse",
+    "RMSE by OMP",
+    "The error when the same atoms are coded by plain OMP, whatever the dictionary's own coder.",
+    "lower",
+    kind="error",
+)
+MIN_COSINE = 0.99
+RECOVERED = Measure(
+    "recovered",
+    meaning=f"The share of planted atoms whose |cosine| with a learned one is above {MIN_COSINE}.",
+    better="higher",
+    format=".1%",
+    notable=0.05,
+)
+CURVES = (
+    Convergence(
+        "error-time", "rmse", "seconds", "Held-out error as learning goes on, averaged over seeds."
+    ),
+    Convergence("error-iteration", "train_rmse", "iteration", "Training error by iteration."),
+)
 
 
 def code_and_score(
     dictionary: Dictionary, signals: Array, truth: Array, sparsity: int, bench: Bench
-) -> dict[str, Any]:
-    """Time and score the dictionary's own coder, and score its atoms under the common OMP."""
-    atoms = dictionary.atoms
-    dictionary.encode(signals[:64], sparsity)  # a first call may import or compile
-    codes, seconds = bench.time(lambda: dictionary.encode(signals, sparsity), signals)
-    estimate = scoring.reconstruct(codes, atoms, len(signals), sparsity)
-    numbers = scoring.scores(truth, estimate, bench.metrics) | {"encode_seconds": seconds}
-    if type(dictionary).encode is not Dictionary.encode:
-        common = primitives.omp(signals, atoms, sparsity)
-        estimate = scoring.reconstruct(common, atoms, len(signals), sparsity)
-    return numbers | {"omp_rmse": scoring.rmse(truth, estimate)}
+) -> Outcome:
+    """Time and score the coding of `signals`, and score the same atoms under plain OMP too."""
+    coded = by_omp = bench.code(dictionary, signals, sparsity)
+    if type(bench.with_coder(dictionary)).encode is not Dictionary.encode:
+        codes = Dense(dictionary.atoms, dictionary.decoder_bias).encode(signals, sparsity)
+        by_omp = scoring.decoded(codes, dictionary, len(signals), sparsity)
+    numbers = {
+        RMSE.name: scoring.rmse(truth, coded.estimate),
+        OMP_RMSE.name: scoring.rmse(truth, by_omp.estimate),
+        "n_test": len(signals),
+        "n_features": signals.shape[1],
+    }
+    return Outcome(numbers, dictionary, truth, coded.estimate, coded.codes)
 
 
 @dataclass(frozen=True)
@@ -42,28 +73,24 @@ class Representation(Task):
     """Learn on some signals, then code held-out ones with a fixed number of atoms."""
 
     name = "representation"
+    measures: ClassVar[Sequence[Measure]] = (RMSE, TRAIN_RMSE, OMP_RMSE)
+    figures: ClassVar[Sequence[Figure]] = (Frontier(), *CURVES, AtomGallery())
     n_train: SignalCount = 16384
+    """How many signals are learned from."""
     n_test: SignalCount = 8192
+    """How many held-out signals are scored."""
     keep_means: bool = False
-
-    @classmethod
-    def accepts(cls, algorithm: type[Algorithm]) -> bool:
-        return issubclass(algorithm, Learner) and not algorithm.uses_external
+    """Whether patches of images keep their means, which are otherwise removed."""
 
     def prepare(self, dataset: Dataset, seed: int) -> Problem:
-        rng, shape = data_rng(seed), self.patch_shape
         if self.keep_means and isinstance(dataset, ImageSet):
-            images = list(dataset.images().values())
-            pair = split_patches(images, shape, self.n_train, self.n_test, rng)
-            found = Signals(
-                pair[0].reshape(len(pair[0]), -1), pair[1].reshape(len(pair[1]), -1), shape
-            )
+            images, shape = list(dataset.images().values()), self.patch_shape
+            patches = split_patches(images, shape, self.n_train, self.n_test, data_rng(seed))
+            train, test = (x.reshape(len(x), -1) for x in patches)
+            found = checked_signals(Signals(train, test, shape))
         else:
-            found = dataset.signals(self.n_train, self.n_test, shape, rng)
-        train = scoring.wide(validation.matrix(found.train, "signals"))
-        test = scoring.wide(validation.matrix(found.test, "signals"))
-        validation.same_features(test, train.shape, "the training set")
-        return Problem(train, test, found.patch_shape, atoms=found.planted)
+            found = self.draw(dataset, self.n_train, self.n_test, seed)
+        return Problem(found.train, found.test, found.patch_shape, atoms=found.planted)
 
     def measure(self, algorithm: Learner, problem: Problem, bench: Bench) -> Outcome:
         assert problem.train is not None
@@ -71,35 +98,35 @@ class Representation(Task):
         learned = bench.learn(algorithm, train, problem.patch_shape)
 
         def error(dictionary: Dictionary, signals: Array, truth: Array) -> float:
-            dictionary.validate()
-            codes, atoms = dictionary.encode(signals, self.sparsity), dictionary.atoms
-            return scoring.rmse(truth, scoring.reconstruct(codes, atoms, len(truth), self.sparsity))
+            coded = bench.code(dictionary, signals, self.sparsity, timed=False)
+            return scoring.rmse(truth, coded.estimate)
 
-        numbers = learned.numbers | {
-            "n_train": len(train),
-            "n_test": len(test),
-            "n_features": test.shape[1],
-        }
-        numbers |= code_and_score(learned.dictionary, test, problem.test, self.sparsity, bench)
-        earlier = [error(each.dictionary, test, problem.test) for each in learned.snapshots[:-1]]
-        curve = [
+        outcome = code_and_score(learned.dictionary, test, problem.test, self.sparsity, bench)
+        errors = [error(each.dictionary, test, problem.test) for each in learned.snapshots[:-1]]
+        errors.append(outcome.numbers[RMSE.name])
+        outcome.curve = [
             {
                 "iteration": snapshot.iteration,
                 "seconds": snapshot.seconds,
-                "rmse": rmse,
-                "train_rmse": error(snapshot.dictionary, train, problem.train),
+                RMSE.name: held_out,
+                TRAIN_RMSE.name: error(snapshot.dictionary, train, problem.train),
             }
-            for snapshot, rmse in zip(learned.snapshots, [*earlier, numbers["rmse"]], strict=True)
+            for snapshot, held_out in zip(learned.snapshots, errors, strict=True)
         ]
-        return Outcome(numbers | {"train_rmse": curve[-1]["train_rmse"]}, curve, learned.dictionary)
+        outcome.numbers |= {
+            "n_train": len(train),
+            TRAIN_RMSE.name: outcome.curve[-1][TRAIN_RMSE.name],
+        }
+        return outcome
 
 
 @dataclass(frozen=True)
 class Recovery(Representation):
-    """Learn on signals made from planted atoms, and count how many of those are found."""
+    """Learn on signals made from planted atoms, and count how many of those atoms are found."""
 
     name = "recovery"
-    ranks_by = "recovered"
+    measures = (RECOVERED, *Representation.measures)
+    figures = (Frontier(), *CURVES)
     default_dataset = "planted"
     sparsity: SignalCount = 4
     n_train: SignalCount = 8192
@@ -119,5 +146,5 @@ class Recovery(Representation):
         )
         with serial_blas:
             nearest = np.abs(planted @ learned.T).max(axis=1)
-        outcome.numbers["recovered"] = float(np.mean(nearest > RECOVERED))
+        outcome.numbers[RECOVERED.name] = float(np.mean(nearest > MIN_COSINE))
         return outcome

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from ..errors import NotApplicable
-from ..interfaces import Metric
-from ..kernels.arrays import Array, to_host
-from ..training import checked_codes, read_only
+from dlbench.core.bench import Coded
+from dlbench.core.dictionary import Dictionary
+from dlbench.core.outputs import checked_codes
+from dlbench.kernels.arrays import Array, to_host
+from dlbench.kernels.codes import Codes
+
+SIZE_COLUMNS = ("n_train", "n_test", "n_signals", "n_features")
+"""The sizes that a task may report beside its measures, to say what the data really had."""
 
 
 def wide(array: Any) -> Array:
+    """The array on the host, in float64."""
     return to_host(array).astype(np.float64, copy=False)
 
 
@@ -30,7 +33,10 @@ def psnr(truth: Array, estimate: Array, peak: float) -> float:
 
 
 def ssim(truth: Array, estimate: Array, peak: float) -> float:
-    """With an 11x11 Gaussian window and population moments, over the whole map, borders too."""
+    """The structural similarity, with an 11x11 Gaussian window and population moments.
+
+    It is the mean of the whole map, with its borders.
+    """
     from skimage.metrics import structural_similarity
 
     options = {"gaussian_weights": True, "sigma": 1.5, "use_sample_covariance": False}
@@ -38,16 +44,14 @@ def ssim(truth: Array, estimate: Array, peak: float) -> float:
     return float(structural_similarity(*pair, data_range=peak, full=True, **options)[1].mean())
 
 
-def reconstruct(codes: Any, atoms: Array, n_signals: int, sparsity: int) -> Array:
-    """Codes times atoms, by SciPy: neither the dictionary's `decode` nor ours is trusted."""
-    codes = checked_codes(codes, (n_signals, len(atoms)), sparsity)
-    return codes.to_scipy().astype(np.float64) @ wide(atoms)
+def decoded(codes: Any, dictionary: Dictionary, n_signals: int, sparsity: int) -> Coded:
+    """The checked codes, and what they stand for.
 
-
-def scores(truth: Array, estimate: Array, metrics: Sequence[Metric]) -> dict[str, float]:
-    """RMSE, and each plugin's metric that applies."""
-    found = {"rmse": rmse(truth, estimate)}
-    for metric in metrics:
-        with suppress(NotApplicable):
-            found[metric.name] = float(metric.score(read_only(truth), read_only(wide(estimate))))
-    return found
+    SciPy does the product, so that no score rests on a dictionary's `decode` or on our kernels.
+    """
+    atoms = wide(dictionary.atoms)
+    checked = checked_codes(codes, (n_signals, len(atoms)), sparsity)
+    estimate = checked.to_scipy().astype(np.float64) @ atoms
+    if dictionary.decoder_bias is not None:
+        estimate += wide(dictionary.decoder_bias)
+    return Coded(Codes(to_host(checked.indices), to_host(checked.values), len(atoms)), estimate)

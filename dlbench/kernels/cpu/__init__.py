@@ -1,13 +1,13 @@
 """The primitives on Numba. `dlbench.primitives` documents them."""
 
-from .bases import select, select_assigned
-from .composite import omp_composite
-from .dense import omp
-from .orthogonal import polar
-from .patches import cut, paste
-from .products import correlate, decode, usage_gram
-from .separable import omp_separable
-from .update import sweep
+from .cut_and_paste import cut, paste
+from .pursuit.composite_omp import omp_composite
+from .pursuit.dense_omp import omp
+from .pursuit.separable_omp import omp_separable
+from .pursuit.top_s import select, select_assigned
+from .sparse_products import correlate, decode, usage_gram
+from .updates.atom_sweep import sweep
+from .updates.polar_factor import polar
 
 __all__ = [
     "correlate",

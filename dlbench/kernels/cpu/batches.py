@@ -6,9 +6,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..arrays import Array, Codes
-from ..threads import map_batches, thread_count
-from .blocks import ROWS, readable, round_up
+from dlbench.kernels.arrays import Array
+from dlbench.kernels.codes import Codes
+from dlbench.kernels.simd.blocks import ROWS, readable, round_up
+from dlbench.kernels.threads import map_batches, thread_count
 
 BATCH_WORK = 1 << 23, 1 << 26
 """Multiply-adds in a batch: enough to repay the hand-over to a thread, and few enough to share."""

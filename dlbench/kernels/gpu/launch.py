@@ -9,11 +9,12 @@ from typing import Any
 import cupy as cp
 import numpy as np
 
-from ...errors import InputError
-from ..arrays import Array, Codes, Vet, like, precision, trust, unit_rows
-from ..limits import ANCHOR, polar_scales
-from . import bases as basis_kernels
-from . import products, pursuit
+from dlbench.kernels.arrays import Array, like, precision, unit_rows, unit_rows_or
+from dlbench.kernels.codes import Codes
+from dlbench.kernels.rounding import ANCHOR, polar_scales
+
+from . import basis_kernels as basis_kernels
+from . import omp_kernel, product_kernels
 from .warps import WARP
 
 BATCH_BYTES = 1 << 29
@@ -60,20 +61,17 @@ def _in_batches(
     return Codes.stack(parts)
 
 
-def omp(
-    signals: Array, atoms: Array, sparsity: int, tolerance: float | None, vet: Vet = trust
-) -> Codes:
-    vet()
+def omp(signals: Array, atoms: Array, sparsity: int, tolerance: float | None) -> Codes:
     real, (n_atoms, n_features) = _real(signals), atoms.shape
     atoms, factors = unit_rows(like(atoms, signals))
     stored = n_atoms**2 * atoms.itemsize <= MAX_GRAM_BYTES
     table = atoms @ atoms.T if stored else cp.ascontiguousarray(atoms.T)
-    kernel, scratch = pursuit.pursuit_kernel(real, sparsity, 0 if stored else n_features, stored)
+    kernel, scratch = omp_kernel.pursuit_kernel(real, sparsity, 0 if stored else n_features, stored)
 
     def code(batch: Array, codes: Codes) -> None:
         inputs = batch @ atoms.T, _energies(batch), table, factors, _limit(tolerance, real)
         outputs = _spill(scratch * len(batch), real), codes.indices, codes.values
-        _launch(kernel, len(batch), pursuit.WARPS, pursuit.WARPS * WARP, *inputs, *outputs)
+        _launch(kernel, len(batch), omp_kernel.WARPS, omp_kernel.WARPS * WARP, *inputs, *outputs)
 
     items = n_atoms + scratch + 2 * n_features
     return _in_batches(code, signals, (sparsity, n_atoms), items, tolerance is not None)
@@ -85,8 +83,10 @@ def omp_separable(
     return omp(signals, cp.kron(like(left, signals), like(right, signals)), sparsity, tolerance)
 
 
-def omp_composite(*_: object) -> Codes:
-    raise InputError('Composite dictionaries are coded on the CPU only; pass device="cpu".')
+def omp_composite(
+    signals: Array, first: Array, second: Array, sparsity: int, tolerance: float | None
+) -> Codes:
+    raise NotImplementedError("Composite dictionaries are coded on the CPU only.")
 
 
 def _keep(
@@ -144,7 +144,13 @@ def _scales(real: Any, device: int) -> Array:
 
 def _add_atoms(out: Array, codes: Codes, atoms: Array, sign: int) -> None:
     arguments = out, codes.indices, codes.values, like(atoms, out), out.dtype.type(sign)
-    _launch(products.add_atoms, out.size, products.THREADS, products.THREADS, *arguments)
+    _launch(
+        product_kernels.add_atoms,
+        out.size,
+        product_kernels.THREADS,
+        product_kernels.THREADS,
+        *arguments,
+    )
 
 
 def decode(codes: Codes, atoms: Array, minuend: Array | None) -> Array:
@@ -159,7 +165,13 @@ def decode(codes: Codes, atoms: Array, minuend: Array | None) -> Array:
 def correlate(codes: Codes, signals: Array) -> Array:
     sums = cp.zeros(codes.n_atoms * signals.shape[1], codes.values.dtype)
     arguments = sums, codes.indices, codes.values, like(signals, sums)
-    _launch(products.add_signals, signals.size, products.THREADS, products.THREADS, *arguments)
+    _launch(
+        product_kernels.add_signals,
+        signals.size,
+        product_kernels.THREADS,
+        product_kernels.THREADS,
+        *arguments,
+    )
     return sums.reshape(codes.n_atoms, -1)
 
 
@@ -174,14 +186,13 @@ def sweep(residual: Array, atoms: Array, codes: Codes, group: int) -> tuple[Arra
         # Atoms outside the group have no users in `part`, and so stay as they are.
         energies = cp.zeros(n_atoms, atoms.dtype)
         cp.add.at(energies, indices, part.values * part.values)
-        fitted, factors = unit_rows(correlate(part, residual) + energies[:, None] * atoms)
-        fitted = cp.where(factors[:, None] > 0, fitted, atoms)
+        fitted = unit_rows_or(correlate(part, residual) + energies[:, None] * atoms, atoms)
         arguments = residual, fitted, (fitted * atoms).sum(axis=1), indices, part.values, values
         _launch(
-            products.refit_values,
+            product_kernels.refit_values,
             len(codes),
-            products.THREADS // WARP,
-            products.THREADS,
+            product_kernels.THREADS // WARP,
+            product_kernels.THREADS,
             *arguments,
         )
         if first + group < n_atoms:

@@ -25,9 +25,13 @@ class DictlearnLearner(_Dictlearn, dlbench.Learner):
 
     name = "dictlearn"
     n_atoms: Count = 256
+    """How many atoms to learn."""
     sparsity: Count = 8
+    """The most atoms that a signal may use while the dictionary is learned."""
     iterations: Count = 100
+    """How many times to code the signals and update the atoms."""
     update: str = "aksvd"
+    """dictlearn's `fit_algorithm`, such as "aksvd" or "ksvd"."""
 
     def learn(self, signals: Array, context: Context) -> Iterator[Dictionary]:
         from dictlearn import DictionaryLearning, sparse_encode

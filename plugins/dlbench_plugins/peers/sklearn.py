@@ -23,15 +23,20 @@ class _Sklearn:
 
 @dataclass(frozen=True)
 class SklearnLearner(_Sklearn, dlbench.Learner):
-    """MiniBatchDictionaryLearning, a batch an iteration; alpha is relative to signals' norm."""
+    """scikit-learn's MiniBatchDictionaryLearning, which codes with an l1 penalty."""
 
     name = "sklearn"
     tuned_on = ("photos",)
     n_atoms: Count = 256
+    """How many atoms to learn."""
     iterations: Count = 100
+    """How many batches to learn from."""
     batch_size: Count = 256
+    """The signals in a batch."""
     alpha: Amount = 0.2
+    """The weight of the l1 penalty, as a share of the signals' typical norm."""
     solver: Literal["cd", "lars"] = "lars"
+    """scikit-learn's `fit_algorithm`: coordinate descent or LARS."""
 
     def learn(self, signals: Array, context: Context) -> Iterator[Dictionary]:
         from sklearn.decomposition import MiniBatchDictionaryLearning

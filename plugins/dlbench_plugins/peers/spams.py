@@ -30,14 +30,18 @@ class _Spams:
 
 @dataclass(frozen=True)
 class SpamsLearner(_Spams, dlbench.Learner):
-    """SPAMS trainDL with at most s atoms a signal (mode 3). An iteration is 32 batches."""
+    """SPAMS's trainDL, with a limit on the atoms of each signal (its mode 3)."""
 
     name = "spams"
     tuned_on = ("photos",)
     n_atoms: Count = 256
+    """How many atoms to learn."""
     sparsity: Count = 8
+    """The most atoms that a signal may use while the dictionary is learned."""
     iterations: Count = 200
+    """How many iterations to run, each of 32 batches."""
     batch_size: Count = 64
+    """The signals in a batch."""
 
     def learn(self, signals: Array, context: Context) -> Iterator[Dictionary]:
         spams, scale = _library(), NORM / typical_norm(signals)

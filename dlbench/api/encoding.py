@@ -1,0 +1,119 @@
+"""`dlbench.encode`: sparse codes by any coder, for input that is checked first."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from dlbench.core import devices, validation
+from dlbench.core.coders import Coder, CoderChoice, Goal, Recoded
+from dlbench.core.errors import InputError
+from dlbench.core.structures import Dense, as_dictionary
+from dlbench.kernels import dispatch
+from dlbench.kernels.arrays import Array, on_gpu, precision
+from dlbench.kernels.codes import Codes
+from dlbench.kernels.ranges import OutOfRange
+from dlbench.plugin import registry
+
+from .arguments import all_threads, checked_threads, device_for
+
+UPLOAD_BYTES = 1 << 28
+"""Host signals go to the GPU in pieces of this size, so they need not fit there."""
+
+
+def encode(
+    signals: Any,
+    dictionary: Any,
+    sparsity: int | None = None,
+    tolerance: float | None = None,
+    *,
+    coder: CoderChoice | None = None,
+    penalty: float | None = None,
+    positive: bool = False,
+    device: str = "auto",
+    threads: int | None = None,
+) -> Codes:
+    """Sparse codes for `signals`, in their precision and on their device.
+
+    Args:
+        signals: Of shape (n_signals, n_features).
+        dictionary: A `Dictionary`, or atoms of shape (n_atoms, n_features) and of any norm.
+        sparsity: The most atoms that a signal may use.
+        tolerance: The norm of the residual at which a signal needs no more atoms.
+        coder: A coder's name, class or instance. By default plain atoms are coded by "omp", and
+            a `Dictionary` by its own method.
+        penalty: The weight of the l1 norm, for a coder that takes one.
+        positive: Whether no coefficient may be negative, for a coder that can ensure it.
+        device: "cpu" or "gpu". "auto" works where the signals are.
+        threads: By default `OMP_NUM_THREADS`, or else every core.
+    """
+    own_coder = coder is None and penalty is None and not positive
+    with checked_threads(threads) if own_coder else all_threads(threads):
+        signals = validation.matrix(signals, "signals")
+        device = device_for(signals, device)
+        if (
+            own_coder
+            and device == "cpu"
+            and (atoms := _plain_atoms(dictionary, signals)) is not None
+        ):
+            # For a few signals, a pass over the atoms to check their values would take as long as
+            # the coding. The kernel needs their norms anyway, and judges them by those.
+            limits = _limits(
+                signals, validation.atoms(atoms, values=False).shape, sparsity, tolerance
+            )
+            try:
+                return dispatch.omp(signals, atoms, *limits)
+            except OutOfRange as error:
+                raise InputError(str(error)) from None
+        dictionary = as_dictionary(dictionary)
+        if isinstance(dictionary, Dense) and dictionary.atoms.itemsize > signals.itemsize:
+            validation.check_range(dictionary.atoms, "atoms", precision(signals))
+        if penalty is not None:
+            penalty = validation.magnitude(penalty, "penalty")
+        limits = _limits(signals, dictionary.shape, sparsity, tolerance, penalty)
+        if own_coder:
+            return _on_device(lambda rows: dictionary.encode(rows, *limits), signals, device)
+        goal = Goal(*limits, penalty, bool(positive))
+        recoded = Recoded(dictionary, make_coder("omp" if coder is None else coder))
+        return _on_device(lambda rows: recoded.solve(rows, goal), signals, device)
+
+
+def make_coder(coder: CoderChoice, **settings: Any) -> Coder:
+    """A coder that is ready to use, from its name, its class or an instance, and its parameters."""
+    return registry.resolve(Coder, coder, settings)
+
+
+def _plain_atoms(dictionary: Any, signals: Array) -> Array | None:
+    """The atoms, if the dictionary is just a NumPy array of the signals' type."""
+    is_plain = type(dictionary) is Dense and dictionary.decoder_bias is None
+    atoms = dictionary.atoms if is_plain else dictionary
+    alike = type(atoms) is type(signals) is np.ndarray and atoms.dtype == signals.dtype
+    return atoms if alike and len(signals) else None
+
+
+def _limits(
+    signals: Array, shape: tuple[int, int], sparsity: Any, tolerance: Any, penalty: Any = None
+) -> tuple[int | None, float | None]:
+    """The sparsity and the tolerance, checked against the signals and the dictionary's shape."""
+    validation.same_features(signals, shape)
+    if sparsity is None and tolerance is None and penalty is None:
+        raise InputError("Say when coding should stop: give sparsity=, tolerance= or both.")
+    return (
+        None if sparsity is None else validation.sparsity_for(sparsity, signals, shape[0]),
+        None if tolerance is None else validation.magnitude(tolerance, "tolerance"),
+    )
+
+
+def _on_device(code: Callable[[Array], Codes], signals: Array, device: str) -> Codes:
+    """Code on `device`. Signals that lie on the other one go there a piece at a time."""
+    if (device == "gpu") == on_gpu(signals):
+        return code(signals)
+    step = max(1, UPLOAD_BYTES // (8 * signals.shape[1]))
+    return Codes.stack(
+        [
+            code(devices.to_device(signals[start : start + step], device)).moved_like(signals)
+            for start in range(0, max(len(signals), 1), step)
+        ]
+    )

@@ -1,0 +1,133 @@
+"""The base of every plugin, and the two interfaces that work on a whole data set.
+
+A plugin is a frozen dataclass. Its fields are its parameters, and a string below a field says what
+that parameter means.
+"""
+
+from __future__ import annotations
+
+import importlib.util
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, TypeAlias
+
+import numpy as np
+
+from dlbench.kernels.arrays import Array
+from dlbench.kernels.threads import thread_count
+
+from .dictionary import Dictionary
+from .errors import NotApplicable
+
+Shape: TypeAlias = tuple[int, int]
+"""The height and width of a patch."""
+
+
+class Plugin:
+    """What every plugin declares. `dlbench list` shows the first line of its docstring."""
+
+    name: ClassVar[str]
+    """What users call it in commands, suites and results. No two plugins may share a name."""
+    reference: ClassVar[str] = ""
+    """The paper that it comes from."""
+    licence: ClassVar[str] = ""
+    """The terms of the library or data that it wraps."""
+    requires: ClassVar[Mapping[str, str]] = {}
+    """Optional packages that it needs, as {module to import: name to install}."""
+
+    @classmethod
+    def unavailable(cls) -> str:
+        """Why the plugin cannot run here, with the remedy. Empty if it can."""
+        missing = [
+            pip for module, pip in cls.requires.items() if not importlib.util.find_spec(module)
+        ]
+        return f"not installed: pip install {' '.join(missing)}" if missing else ""
+
+    def parts(self) -> Sequence[Plugin]:
+        """The other plugins that this one runs, in order. If one changes, its cases run again."""
+        return ()
+
+
+class Algorithm(Plugin):
+    """A plugin that is benchmarked: a learner, a denoiser or a coder."""
+
+    devices: ClassVar[tuple[str, ...]] = ("cpu",)
+    """Where it runs. With "gpu" among them, it is also given CuPy arrays."""
+    dtypes: ClassVar[tuple[str, ...]] = ("float32", "float64")
+    """The precisions that it really computes in. It is given arrays in one of these."""
+    tuned_on: ClassVar[tuple[str, ...]] = ()
+    """The datasets on whose data its defaults were chosen. Tables on those datasets say so."""
+
+    @classmethod
+    def dtype_for(cls, wanted: str) -> str:
+        """The precision that is wanted if the algorithm has it, or else the one that it has."""
+        return wanted if wanted in cls.dtypes else cls.dtypes[0]
+
+
+def _no_external(learner: Learner) -> Dictionary:
+    raise NotApplicable("it needs a second, clean set of signals (external=), and there is none")
+
+
+@dataclass(frozen=True)
+class Context:
+    """What an algorithm may know besides its data."""
+
+    rng: np.random.Generator
+    """The only source of randomness to use."""
+    patch_shape: Shape | None = None
+    """(height, width), if each signal is a patch flattened row by row."""
+    init: Array | None = None
+    """Unit atoms to start from. Only a learner with `takes_init` is given any."""
+    external: Callable[[Learner], Dictionary] = _no_external
+    """Trains the given learner on clean signals from other images, and returns its dictionary."""
+    peak: float = 255.0
+    """In image denoising, the distance from black to white."""
+    threads: int = field(default_factory=thread_count)
+    """How many threads the algorithm may use."""
+
+
+class Learner(Algorithm, ABC):
+    """Learns a dictionary from signals. With no more code it joins every task."""
+
+    takes_init: ClassVar[bool] = False
+    """Whether it starts from `context.init`, when that is given."""
+    streams: ClassVar[bool] = False
+    """Whether it reads signals a part at a time, in any layout and type.
+
+    `dlbench.learn` then passes them on as they are, so that a mapped file is never copied.
+    """
+    uses_external: ClassVar[bool] = False
+    """Whether it calls `context.external`. It then joins only the denoising tasks."""
+
+    def working_values(self, n_signals: int, n_features: int) -> int:
+        """About how many numbers it holds besides the signals.
+
+        Sizes at which this passes 2^31 are refused before the learner starts.
+        """
+        return getattr(self, "n_atoms", 0) * n_features
+
+    @abstractmethod
+    def learn(self, signals: Array, context: Context) -> Iterator[Dictionary]:
+        """Yield the dictionary after each iteration. `signals` is (n_signals, n_features)."""
+
+
+class Denoiser(Algorithm):
+    """Removes white Gaussian noise of deviation `sigma`. It implements either method, or both."""
+
+    takes_colour: ClassVar[bool] = False
+    """Whether `denoise_image` has a colour mode of its own, and is given (height, width, 3) too."""
+
+    @classmethod
+    def methods(cls) -> list[str]:
+        """The names of the denoising methods that this class implements."""
+        both = "denoise_patches", "denoise_image"
+        return [name for name in both if getattr(cls, name) is not getattr(Denoiser, name)]
+
+    def denoise_patches(self, noisy: Array, sigma: float, context: Context) -> Array:
+        """An estimate of the clean patches, which are rows with their means removed."""
+        raise NotImplementedError
+
+    def denoise_image(self, noisy: Array, sigma: float, context: Context) -> Array:
+        """An estimate of the clean grey image, of shape (height, width)."""
+        raise NotImplementedError

@@ -1,0 +1,158 @@
+"""A user's files as a dataset."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dlbench.core.datasets import Dataset, Signals
+from dlbench.core.errors import InputError, NotApplicable
+from dlbench.core.interfaces import Shape
+from dlbench.kernels.arrays import Array, precision
+
+from . import copies, image_files, signal_files
+from .image_sets import ImageSet
+
+MAX_TOTAL_PIXELS = 10**9
+
+
+def _pages(path: Path, notify: Callable[[str], None]) -> Iterator[tuple[str, image_files.Page]]:
+    """Each page of a file, or of the files in a folder that can be read, with a name."""
+    for file in image_files.files_in(path) if path.is_dir() else [path]:
+        try:
+            pages = image_files.read(file)
+        except InputError as error:
+            if not path.is_dir():
+                raise
+            notify(f"Left out: {error}")
+            continue
+        name = file.relative_to(path).as_posix() if path.is_dir() else file.name
+        for number, page in enumerate(pages, 1):
+            yield f"{name} page {number}" if len(pages) > 1 else name, page
+
+
+class ImageFiles(ImageSet):
+    def __init__(self, path: Path, notify: Callable[[str], None]) -> None:
+        vars(self)["name"] = path.resolve().name
+        found, total = {}, 0
+        for name, page in _pages(path, notify):
+            if image_files.BAND in page.extras:
+                notify(f"Left out: the extra bands of {name}. Only its {page.space} is used.")
+            found[name] = page.grey()
+            total += found[name].size
+            if total > MAX_TOTAL_PIXELS:
+                raise InputError(
+                    f"{path} holds more than the limit of {MAX_TOTAL_PIXELS:,} pixels."
+                )
+        if not found:
+            raise InputError(f"No image in {path} could be read.")
+        # A copy would put the same patches in both the training and the held-out set.
+        names = list(found)
+        for name, original in zip(names, copies.image_originals(list(found.values())), strict=True):
+            if names[original] != name:
+                notify(f"Left out: {name} is a copy of {names[original]}, or nearly.")
+                del found[name]
+        self._images = found
+
+    def images(self) -> Mapping[str, Array]:
+        return self._images
+
+
+class SignalFile(Dataset):
+    def __init__(
+        self,
+        path: Path,
+        variable: str | None,
+        signals_in: str | None,
+        notify: Callable[[str], None],
+        **table_options: Any,
+    ) -> None:
+        self._notify, self._told = notify, False
+        vars(self)["name"] = path.name
+        self.rows, self.patch_shape, self._labels = signal_files.read(
+            path, variable, signals_in, **table_options
+        )
+        vars(self)["dtype"] = precision(self.rows).name  # narrowing it could lose what it holds
+
+    def signals(
+        self, n_train: int, n_test: int, patch_shape: Shape, rng: np.random.Generator
+    ) -> Signals:
+        count = min(n_train + n_test, len(self.rows))
+        picks = np.sort(rng.choice(len(self.rows), count, replace=False))
+        order = rng.permutation(count)
+        rows = np.asarray(self.rows[picks], np.float64)[order]
+        # Copies go to the same side, or a held-out one would have been trained on.
+        kinds = copies.row_groups(rows)
+        if kinds.max() == 0:
+            raise NotApplicable(f"{self.name} has too few different signals to hold any out")
+        if kinds.max() + 1 < count and not self._told:
+            self._told = True
+            self._notify(
+                f"{count:,} signals of {self.name} form {kinds.max() + 1:,} groups of copies or "
+                "near-copies. Each group stays on one side of the held-out split."
+            )
+        share = (
+            n_test / (n_train + n_test) if count == n_train + n_test else min(n_test / count, 0.25)
+        )
+        held = rng.permutation(kinds.max() + 1)[kinds] < min(
+            max(round(share * (kinds.max() + 1)), 1), kinds.max()
+        )
+        train, test = np.flatnonzero(~held)[:n_train], np.flatnonzero(held)[:n_test]
+        found = Signals(rows[train], rows[test], self.patch_shape)
+        if self._labels is None:
+            return found
+        labels = self._labels[picks[order]]
+        return replace(found, train_labels=labels[train], test_labels=labels[test])
+
+
+def open_data(
+    path: str | os.PathLike[str],
+    variable: str | None,
+    signals_in: str | None,
+    notify: Callable[[str], None],
+    *,
+    header: bool | None = None,
+    ignore_columns: str | Sequence[str] = (),
+    keep_columns: bool = False,
+    labels: str | None = None,
+) -> ImageFiles | SignalFile:
+    """An image, a folder of images, or a file of signals. `notify` hears how it was read.
+
+    `labels` names the classes of a file's signals: see `signal_files.read`.
+
+    The other keywords are for CSV files. `header` says whether a first row of numbers names the
+    columns. `ignore_columns` are names, or places from 1. With `keep_columns`, all the others are
+    features, even those that look like labels.
+    """
+    path = Path(path).expanduser()
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    if ignore_columns and path.suffix.lower() not in signal_files.TEXT:
+        raise InputError(f"--ignore-column is only for CSV files, and {path} is not one.")
+    if path.is_file() and path.suffix.lower() in signal_files.SUFFIXES:
+        ignored = [ignore_columns] if isinstance(ignore_columns, str) else ignore_columns
+        found = SignalFile(
+            path,
+            variable,
+            signals_in,
+            notify,
+            header=header,
+            ignore=ignored,
+            keep=keep_columns,
+            labels=None if labels is None else str(labels),
+        )
+        notify(f"Read {len(found.rows):,} signals of {found.rows.shape[1]:,} features from {path}.")
+        return found
+    if labels is not None:
+        raise InputError(f"--labels is only for a file of signals, and {path} is not one.")
+    if path.is_file() and path.suffix.lower() not in image_files.SUFFIXES:
+        raise InputError(
+            f"{path} is none of the known types: "
+            f"{', '.join(signal_files.SUFFIXES + image_files.SUFFIXES)}."
+        )
+    return ImageFiles(path, notify)

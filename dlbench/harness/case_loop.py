@@ -1,0 +1,115 @@
+"""Running a plan: reuse what is stored, run the rest, and store each case as it ends."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+from dlbench.plugin.fingerprint import Sources
+from dlbench.plugin.registry import Registry
+from dlbench.store.catalogue import Catalogue
+from dlbench.store.folder import Folder
+from dlbench.store.formats import case_files
+
+from . import records
+from .case import Case
+from .executors import Executor, Job
+from .identity import Problems, identify
+from .parcel import Packer, Parcel, local_code
+from .reuse import Reuse
+from .suite import Suite
+
+
+@dataclass(frozen=True)
+class Progress:
+    total: int
+    reused: int
+    done: int
+    """Including those reused."""
+    current: str = ""
+
+
+def execute(
+    suite: Suite,
+    cases: list[Case],
+    catalogue: Catalogue,
+    known: Registry,
+    folder: Folder,
+    later: Iterable[str],
+    executor: Executor,
+    timeout: float,
+    fresh: bool,
+    report: Callable[[Progress], None],
+) -> Progress:
+    """Run the cases into `folder`.
+
+    `later` names the files that will be written after them. No case starts unless those can be.
+    """
+    problems, environments, sources = Problems(), executor.environments(), Sources()
+    packer, reuse = Packer(sources, known, executor.remote), Reuse(folder)
+    named = identify(cases, problems, sources, known)
+    unique = dict(named)  # two tables may show the same case
+    stored_as: dict[str, str] = {}
+    jobs: dict[str, Job] = {}
+    reused = 0
+
+    def job(case: Case) -> Parcel:
+        return packer.pack(case, problems.get(case))
+
+    def write_plan() -> None:
+        rows = {
+            (key, str(case.labels)): {"record": stored_as[key]} | case.labels for key, case in named
+        }
+        records.write_plan(
+            folder, suite, catalogue, list(rows.values()), [stored_as[key] for key in pending]
+        )
+
+    for key, case in unique.items():
+        names = [records.record_name(key, case, environment) for environment in environments]
+        good = [name for name in names if not fresh and reuse.holds(name, case)]
+        stored_as[key] = (good or names)[0]
+        if good and case.verdict is None:
+            reused += 1
+        else:
+            unique[key] = problems.vetted(case)
+            jobs[key] = partial(job, unique[key])
+            if unique[key].verdict is not None:
+                # Apart from the real record, which may be from a day when the case could run.
+                stored_as[key] = f"not-run-{stored_as[key]}"
+    # Nothing is written until every case has been vetted.
+    files = [file for key in jobs for file in case_files(stored_as[key]).values()]
+    folder.reserve([*records.RUN_FILES, *later, *files])
+    for key, case in unique.items():
+        if case.verdict is not None:
+            records.write_case(folder, stored_as[key], case, case.verdict, environments[0])
+            del jobs[key]
+        elif key in jobs and stored_as[key] in reuse.outdated:
+            # If the run is stopped, this must not pass for its result.
+            folder.remove(case_files(stored_as[key])["records"])
+    # A worker starts again for other local code, so cases with the same are kept together.
+    jobs = {key: jobs[key] for key in sorted(jobs, key=lambda key: local_code(unique[key]))}
+    pending = dict.fromkeys(jobs)
+    write_plan()
+
+    def progress() -> Progress:
+        current = "".join(
+            f"{unique[key].task.name}: {unique[key].name}" for key in islice(pending, 1)
+        )
+        return Progress(len(unique), reused, len(unique) - len(pending), current)
+
+    report(progress())
+    with closing(executor.run(jobs, timeout)) as finished:
+        for key, result, environment in finished:
+            name = records.record_name(key, unique[key], environment)
+            records.write_case(folder, name, unique[key], result, environment)
+            if name != stored_as[key]:  # it ran on another machine than the plan guessed
+                stored_as[key] = name
+                write_plan()
+            del pending[key]
+            report(progress())
+    if jobs:
+        write_plan()
+    return progress()

@@ -1,0 +1,1 @@
+"""Sparse coding on the CPU."""

@@ -1,0 +1,150 @@
+"""OMP over a dictionary of two halves, where each signal sees one basis of each union.
+
+Signals that share a pair of bases share a Gram matrix. Its diagonal blocks never change (for a
+basis they are the identity), so a new pair costs only its cross block. The correlations are those
+that chose the bases.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dlbench.kernels.arrays import Array, joined, like
+from dlbench.kernels.codes import Codes
+from dlbench.kernels.cpu.batches import code_in_batches
+from dlbench.kernels.simd.access import at, prefetch
+from dlbench.kernels.simd.blocks import aligned, dot, multiply, padded, readable, transpose, widened
+from dlbench.kernels.simd.compiler import kernel
+from dlbench.kernels.simd.vectors import TILE_BYTES, lanes_of
+
+from .cholesky_step import mark
+from .dense_omp import omp
+from .full_scan import stored_scan
+from .gram_matrix import gram_matrix, normalised, panels
+from .greedy_loop import pursue
+from .top_s import choose, new_lanes
+
+
+class _Half(NamedTuple):
+    blocks: Array  # (n_blocks, size, n_features), at unit norm; plain atoms are a single block
+    transposed: Array  # each block's transpose, padded to whole vectors
+    factors: Array  # (n_blocks, size): what brought each atom to unit norm
+    offset: int  # where its atoms start among the padded columns of the correlations
+
+
+def _half(atoms: Array, signals: Array, offset: int) -> tuple[_Half, Array]:
+    """A half, and the Gram matrix of any one of its blocks."""
+    if atoms.ndim == 3:
+        blocks = like(atoms, signals)
+        factors, gram = np.ones(blocks.shape[:2], blocks.dtype), np.eye(blocks.shape[1])
+    else:
+        unit, scales = normalised(atoms, signals)
+        blocks, factors, gram = unit[None], scales[None], gram_matrix(unit, panels(unit))
+    half = _Half(readable(blocks), widened(blocks.transpose(0, 2, 1)), factors, offset)
+    return half, gram[:, : len(gram)]
+
+
+def omp_composite(
+    signals: Array, first: Array, second: Array, sparsity: int, tolerance: float | None
+) -> Codes:
+    if all(half.ndim == 2 or len(half) == 1 for half in (first, second)):  # nothing to choose
+        return omp(signals, joined(first, second), sparsity, tolerance)
+    left, left_gram = _half(first, signals, 0)
+    right, right_gram = _half(second, signals, left.transposed.shape[2])
+    dtype, size = left.blocks.dtype, right.offset + right.transposed.shape[2]
+    width = padded(size, dtype, TILE_BYTES)
+
+    def code(batch: Array, indices: Array, values: Array) -> None:
+        correlations, chosen = (
+            aligned((len(batch), width), dtype, np.empty),
+            np.zeros((2, len(batch)), np.intp),
+        )
+        correlations[:, size:] = 0
+        gram = aligned((size, padded(width + 1, dtype)), dtype)
+        for half, own, blocks in zip((left, right), (left_gram, right_gram), chosen, strict=True):
+            span = slice(half.offset, half.offset + len(own))
+            gram[span, span] = own
+            _correlate(batch, half, sparsity, tolerance or 0.0, blocks, correlations)
+        _code(batch, correlations, chosen, left, right, gram, tolerance or 0.0, indices, values)
+
+    # The batches are long, so that each meets a pair of bases for many signals.
+    n_atoms, work = left.factors.size + right.factors.size, size * signals.shape[1]
+    return code_in_batches(code, signals, n_atoms, sparsity, tolerance, work)
+
+
+@kernel
+def _correlate(
+    signals: Array, half: _Half, sparsity: int, tolerance: float, chosen: Array, out: Array
+) -> None:
+    """Each signal's best block, and its correlations with that block's atoms."""
+    lanes, size, columns = lanes_of(signals), half.blocks.shape[1], half.transposed.shape[2]
+    if len(half.blocks) == 1:
+        for start in range(0, len(signals), 48):
+            for column in range(0, columns, lanes):
+                multiply(
+                    signals[start : start + 48],
+                    half.transposed[0],
+                    column,
+                    out[start:],
+                    half.offset + column,
+                )
+        return
+    work = new_lanes(half.blocks)
+    for start in range(0, len(signals), lanes):
+        choose(signals[start : start + lanes], half.blocks, sparsity, tolerance, work)
+        for lane in range(min(lanes, len(signals) - start)):
+            chosen[start + lane] = work.best[lane]
+            source, target = work.coefficients[work.best[lane]], out[start + lane, half.offset :]
+            for atom in range(size):
+                target[atom] = at(source, atom, lane)
+            for atom in range(size, columns):
+                target[atom] = 0
+
+
+@kernel
+def _code(
+    signals: Array,
+    correlations: Array,
+    chosen: Array,
+    left: _Half,
+    right: _Half,
+    table: Array,
+    tolerance: float,
+    indices: Array,
+    values: Array,
+) -> None:
+    scan = stored_scan(table, values)
+    n_left, n_right, lanes = left.blocks.shape[1], right.blocks.shape[1], lanes_of(signals)
+    order = np.argsort(chosen[0] * len(right.blocks) + chosen[1], kind="mergesort")
+    first = second = -1
+    for place, row in enumerate(order):
+        following = order[min(place + 1, len(order) - 1)]
+        for column in range(0, correlations.shape[1], lanes):
+            prefetch(correlations, following, column)
+        for column in range(0, signals.shape[1], lanes):
+            prefetch(signals, following, column)
+        if chosen[0, row] != first or chosen[1, row] != second:
+            first, second = chosen[0, row], chosen[1, row]
+            for column in range(0, n_right, lanes):
+                multiply(
+                    left.blocks[first],
+                    right.transposed[second],
+                    column,
+                    table,
+                    right.offset + column,
+                )
+            transpose(table[:n_left], right.offset, n_right, table[right.offset :], 0)
+        energy = dot(signals, row, signals, row, signals.shape[1])
+        taken, doubtful = pursue(
+            correlations, row, energy, tolerance, scan, indices[row], values[row]
+        )
+        for k in range(taken):
+            atom = indices[row, k]
+            in_left = atom < right.offset
+            place_in = first * n_left + atom if in_left else second * n_right + atom - right.offset
+            indices[row, k] = place_in if in_left else left.factors.size + place_in
+            values[row, k] *= at(left.factors if in_left else right.factors, 0, place_in)
+        if doubtful:
+            mark(indices, row, values)

@@ -1,0 +1,74 @@
+"""The Gram rows of a signal's support, and the scan of them for the best atom."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dlbench.kernels.arrays import Array
+from dlbench.kernels.simd.access import at, load, load_tile, store
+from dlbench.kernels.simd.compiler import kernel, routine
+from dlbench.kernels.simd.tags import position_of, tag_lanes
+from dlbench.kernels.simd.vectors import lanes_of, largest, rolled
+
+from .cholesky_step import COEFFICIENTS, workspaces
+
+
+class Scan(NamedTuple):
+    """One thread's scratch memory."""
+
+    table: Array  # holds the Gram rows of the support
+    rows: Array  # where each of them lies in `table`
+    work: Array
+    left: Array  # if the Gram matrix is a Kronecker product, its two factors; or else empty
+    right: Array
+
+
+@kernel
+def stored_scan(gram: Array, values: Array) -> Scan:
+    rows = np.zeros(values.shape[1], np.uintp)
+    return Scan(gram, rows, workspaces(1, values)[0], gram[:0], gram[:0])
+
+
+@kernel
+def kronecker_scan(left: Array, right: Array, width: int, values: Array) -> Scan:
+    table = np.zeros((values.shape[1], width + lanes_of(left)), left.dtype)
+    return Scan(table, np.zeros(len(table), np.uintp), workspaces(1, values)[0], left, right)
+
+
+@routine
+def supply_row(scan: Scan, atom: int, slot: int) -> int:
+    """Make the Gram row of `atom` available, and say which row of the table holds it."""
+    if not len(scan.left):
+        return atom
+    stride = scan.right.shape[1]
+    first, second = divmod(atom, stride)
+    for column in range(0, stride, lanes_of(scan.table)):
+        strip = load(scan.right, second, column)
+        for i in range(len(scan.left)):
+            store(scan.table, slot, i * stride + column, scan.left[first, i] * strip)
+    return slot
+
+
+@routine
+def less_rows(live: Any, scan: Scan, first: int, stop: int, start: int) -> Any:
+    """A tile of correlations, less the shares of the support's atoms from `first` to `stop`."""
+    for k in range(first, stop):
+        rolled()
+        live -= at(scan.work, COEFFICIENTS, k) * load_tile(scan.table, scan.rows[k], start)
+    return live
+
+
+@routine
+def best_atom(correlations: Array, signal: int, scan: Scan, chosen: int) -> int:
+    """The atom most correlated with the residual. Those correlations never leave registers."""
+    tile = 4 * lanes_of(correlations)
+    best, best_start = correlations.dtype.type(-1), 0
+    for start in range(0, correlations.shape[1], tile):
+        rolled()
+        live = less_rows(load_tile(correlations, signal, start), scan, 0, chosen, start)
+        peak = largest(tag_lanes(live))
+        best_start = start if peak > best else best_start
+        best = max(best, peak)
+    return best_start + position_of(best, tile - 1)

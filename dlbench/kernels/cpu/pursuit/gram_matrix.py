@@ -1,0 +1,89 @@
+"""Unit atoms, laid out for products with many signals, and their Gram matrix."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from dlbench.kernels.arrays import Array, like
+from dlbench.kernels.cpu.batches import BATCH_WORK
+from dlbench.kernels.simd.blocks import aligned, dot, multiply, padded, readable, transpose
+from dlbench.kernels.simd.compiler import kernel, routine
+from dlbench.kernels.simd.vectors import TILE_BYTES, VECTOR_BYTES, lanes_of
+from dlbench.kernels.threads import map_batches, use_threads
+
+
+@routine
+def inverse_root(energy: Any) -> Any:
+    """Zero for an energy that has lost its digits to underflow."""
+    real = type(energy)
+    return real(1) / np.sqrt(energy) if energy >= np.finfo(real).tiny else real(0)
+
+
+@routine
+def unit_factor(atoms: Array, atom: int) -> float:
+    """What takes an atom to unit norm. A zero atom stays zero."""
+    return inverse_root(dot(atoms, atom, atoms, atom, atoms.shape[1]))
+
+
+def normalised(atoms: Array, signals: Array) -> tuple[Array, Array]:
+    """`atoms` at unit norm in the precision of `signals`, and the factors that took them there."""
+    atoms = readable(like(atoms, signals))
+    unit, factors = np.empty_like(atoms), np.empty(len(atoms), atoms.dtype)
+    _normalise(atoms, unit, factors)
+    return unit, factors
+
+
+@kernel
+def _normalise(atoms: Array, unit: Array, factors: Array) -> None:
+    for i in range(len(atoms)):
+        factor = factors[i] = unit_factor(atoms, i)
+        for column in range(atoms.shape[1]):
+            unit[i, column] = atoms[i, column] * factor
+
+
+def panels(atoms: Array) -> Array:
+    """The transpose of `atoms`, cut into strips one vector wide: (n_strips, n_features, lanes)."""
+    lanes = VECTOR_BYTES // atoms.itemsize
+    strips = aligned((-(-len(atoms) // lanes), atoms.shape[1], lanes), atoms.dtype)
+    _fill_panels(atoms, strips)
+    return strips
+
+
+@kernel
+def _fill_panels(atoms: Array, strips: Array) -> None:
+    lanes = lanes_of(atoms)
+    for strip in range(len(strips)):
+        transpose(atoms[strip * lanes : (strip + 1) * lanes], 0, atoms.shape[1], strips[strip], 0)
+
+
+@routine
+def multiply_panels(left: Array, strips: Array, out: Array) -> None:
+    """`left @ atoms.T`, where `strips` is `panels(atoms)`."""
+    for strip in range(len(strips)):
+        multiply(left, strips[strip], 0, out, strip * lanes_of(strips))
+
+
+def gram_matrix(atoms: Array, strips: Array) -> Array:
+    """`atoms @ atoms.T` on all threads, padded to whole tiles; `strips` is `panels(atoms)`."""
+    # The spare vector keeps rows from lying a power of two apart, where they share cache sets.
+    width = padded(len(atoms), atoms.dtype, TILE_BYTES) + strips.shape[2]
+    gram = aligned((len(atoms), width), atoms.dtype, np.empty)
+    # Bands are whole vectors and whole steps of `multiply`. Taller ones reread the atoms less.
+    step = 3 * strips.shape[2] * min(gram[0].nbytes // 4096 + 1, atoms.itemsize)
+    with use_threads(None if len(atoms) * atoms.size > 2 * BATCH_WORK[0] else 1):
+        map_batches(lambda rows: _fill_gram(atoms[rows], rows.start, strips, gram), len(gram), step)
+    return gram
+
+
+@kernel
+def _fill_gram(band: Array, top: int, strips: Array, gram: Array) -> None:
+    """Fill a band of rows. Where a copy is cheaper than a product, mirror it into later rows."""
+    lanes, out = lanes_of(band), gram[top : top + len(band)]
+    mirrored = band.shape[1] > 2 * lanes
+    out[:, len(strips) * lanes :] = 0
+    for first in range(top if mirrored else 0, len(gram), lanes):
+        multiply(band, strips[first // lanes], 0, out, first)
+        if mirrored and first >= top + len(band):
+            transpose(out, first, min(lanes, len(gram) - first), gram[first:], top)

@@ -1,0 +1,216 @@
+"""OMP with no Gram matrix, for few signals or very many atoms.
+
+A block of signals moves in step, so that one pass over the atoms serves all their residuals.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dlbench.kernels.arrays import Array
+from dlbench.kernels.simd.access import at, load, load_first, prefetch, store
+from dlbench.kernels.simd.blocks import add_scaled, dot
+from dlbench.kernels.simd.compiler import kernel, routine
+from dlbench.kernels.simd.tags import position_of, tag_lanes
+from dlbench.kernels.simd.vectors import lanes_of, largest, rolled, total, zero
+
+from .cholesky_step import (
+    COEFFICIENTS,
+    INNER,
+    advance,
+    begin,
+    mark,
+    out_of_digits,
+    target_for,
+    workspaces,
+)
+from .gram_matrix import inverse_root
+from .int16_screen import (
+    LANES,
+    highest,
+    multiply_rough,
+    new_pairs,
+    product_error,
+    round_residual,
+    shortlist,
+)
+
+BLOCK = 48
+BLOCK_ITEMS = 1 << 20
+"""Fewer signals move together where their matrices would hold more than this."""
+CHUNK = 512
+"""Atoms whose rough correlations are held at once."""
+
+
+class _Block(NamedTuple):
+    """The signals that are still being coded, one to a row."""
+
+    residuals: Array  # padded to whole vectors
+    best: Array  # the best atom so far
+    peaks: Array  # its correlation
+    leads: Array  # the largest rough correlation so far
+    pairs: Array  # the residuals, rounded
+    halves: Array  # the same memory, as int16
+    rough: Array  # the rough correlations with a chunk of atoms
+    listed: Array
+    exact: Array  # or else the exact ones, and then the atoms' energies
+
+
+@routine
+def _consider(block: _Block, row: int, atom: int, correlation: Any) -> None:
+    if abs(correlation) > abs(block.peaks[row]):
+        block.best[row], block.peaks[row] = atom, correlation
+
+
+@routine
+def _pair_products(
+    atoms: Array,
+    pair: Any,
+    residuals: Array,
+    rows: Any,
+    out: Array,
+    place: int,
+    energies: int | None,
+) -> None:
+    """Two atoms times two residuals, and, for the row `energies` of `out`, times themselves."""
+    ax = bx = ay = by = aa = bb = zero(atoms)
+    for column in range(0, atoms.shape[1], lanes_of(atoms)):
+        rolled()
+        prefetch(atoms, pair[0] + 2, 2 * column)  # the next two atoms are one run
+        prefetch(atoms, pair[0] + 2, 2 * column + lanes_of(atoms))
+        rest = atoms.shape[1] - column
+        if rest >= lanes_of(atoms):
+            a, b = load(atoms, pair[0], column), load(atoms, pair[1], column)
+        else:
+            a = load_first(atoms, pair[0], column, rest)
+            b = load_first(atoms, pair[1], column, rest)
+        x, y = load(residuals, rows[0], column), load(residuals, rows[1], column)
+        ax, bx, ay, by = ax + a * x, bx + b * x, ay + a * y, by + b * y
+        aa, bb = aa + a * a, bb + b * b
+    out[rows[0], place], out[rows[0], place + 1] = total(ax), total(bx)
+    if rows[1] != rows[0]:
+        out[rows[1], place], out[rows[1], place + 1] = total(ay), total(by)
+    if energies is not None:
+        out[energies, place], out[energies, place + 1] = total(aa), total(bb)
+
+
+@routine
+def _search_all(block: _Block, count: int, atoms: Array, factors: Array, first_pass: bool) -> None:
+    last, lanes, exact = len(atoms) - 1, lanes_of(atoms), block.exact
+    for first in range(0, len(atoms), CHUNK):
+        length, scales = min(CHUNK, len(atoms) - first), factors[first:]
+        for place in range(0, length, 2):
+            pair = first + place, min(first + place + 1, last)
+            for row in range(0, count, 2):
+                rows = row, min(row + 1, count - 1)
+                if first_pass and row == 0:
+                    _pair_products(atoms, pair, block.residuals, rows, exact, place, count)
+                else:
+                    _pair_products(atoms, pair, block.residuals, rows, exact, place, None)
+        for place in range(length if first_pass else 0):
+            scales[place] = inverse_root(at(exact, count, place))
+        for row in range(count):
+            line = exact[row]
+            for place in range(length):
+                line[place] *= scales[place]
+            store(exact, row, length, zero(exact))
+            peak, best = atoms.dtype.type(-1), 0
+            for start in range(0, length, lanes):
+                rolled()
+                top = largest(tag_lanes(load(exact, row, start)))
+                best, peak = start if top > peak else best, max(top, peak)
+            best += position_of(peak, lanes - 1)
+            _consider(block, row, min(first + best, last), line[best])
+
+
+@routine
+def _search_roughly(block: _Block, count: int, atoms: Array, factors: Array, strips: Array) -> None:
+    error = product_error(atoms.shape[1])
+    for row in range(count):
+        round_residual(block.residuals, row, block.halves)
+    for first in range(0, len(atoms), CHUNK):
+        length = min(CHUNK, len(atoms) - first)
+        multiply_rough(block.pairs[:count], strips[first // LANES :][: CHUNK // LANES], block.rough)
+        for row in range(count):
+            peak = highest(block.rough, row, length)
+            lead = block.leads[row] = max(block.leads[row], peak)
+            if peak + 2 * error < lead:
+                continue
+            for k in range(shortlist(block.rough, row, length, lead, error, block.listed)):
+                atom = first + block.listed[k]
+                product = dot(block.residuals, row, atoms, atom, atoms.shape[1])
+                _consider(block, row, atom, product * factors[atom])
+
+
+@kernel
+def code_directly(
+    signals: Array,
+    atoms: Array,
+    strips: Array,
+    factors: Array,
+    tolerance: float,
+    indices: Array,
+    values: Array,
+) -> None:
+    """Without `rough_panels` in `strips`, it tries every atom, and fills `factors` itself."""
+    n_features, sparsity = atoms.shape[1], values.shape[1]
+    size = max(min(len(signals), BLOCK, BLOCK_ITEMS // sparsity**2), 1)
+    pairs = new_pairs(size, signals)
+    block = _Block(
+        np.zeros((size, 2 * pairs.shape[1]), signals.dtype),
+        np.empty(size, np.intp),
+        np.empty(size, signals.dtype),
+        np.empty(size, np.intp),
+        pairs,
+        pairs.view(np.int16),
+        np.empty((size, CHUNK + LANES), np.int32),
+        np.empty(CHUNK + LANES, np.intp),
+        np.empty((size + 1, CHUNK + LANES), signals.dtype),
+    )
+    works, active = workspaces(size, values), np.empty(size, np.intp)
+    energies, left = np.empty(size), np.empty(size)
+    for top in range(0, len(signals), size):
+        count = 0
+        for slot in range(min(size, len(signals) - top)):
+            begin(works[slot])
+            left[slot] = energies[slot] = dot(signals, top + slot, signals, top + slot, n_features)
+            active[count] = slot
+            count += left[slot] > target_for(works[slot], left[slot], tolerance)
+        chosen = 0
+        while count:
+            for row in range(count):
+                signal = top + active[row]
+                block.best[row] = block.peaks[row] = block.leads[row] = 0
+                for column in range(n_features):
+                    block.residuals[row, column] = at(signals, signal, column)
+                for k in range(chosen):
+                    weight, atom = -values[signal, k], indices[signal, k]
+                    add_scaled(block.residuals, row, weight, atoms, atom, n_features)
+            if len(strips):
+                _search_roughly(block, count, atoms, factors, strips)
+            else:
+                _search_all(block, count, atoms, factors, chosen == 0)
+            going, count = count, 0
+            for row in range(going):
+                slot, atom = active[row], block.best[row]
+                work, support = works[slot], indices[top + slot]
+                for k in range(chosen):
+                    inner = dot(atoms, support[k], atoms, atom, n_features)
+                    work[INNER, k] = inner * factors[support[k]] * factors[atom]
+                gain = advance(work, chosen, block.peaks[row], energies[slot])
+                if gain:
+                    support[chosen] = atom
+                    for k in range(chosen + 1):
+                        rolled()
+                        values[top + slot, k] = work[COEFFICIENTS, k] * factors[support[k]]
+                    left[slot] -= gain
+                target = target_for(work, energies[slot], tolerance)
+                done = chosen + 1 == sparsity or left[slot] <= target
+                if not gain or out_of_digits(work, chosen + 1, left[slot], energies[slot], done):
+                    mark(indices, top + slot, values)
+                elif not done:
+                    active[count] = slot
+                    count += 1
+            chosen += 1

@@ -1,0 +1,82 @@
+"""Which route to dense OMP is cheapest at given sizes.
+
+The time of a route is a sum of terms, each a count of some kind of work times the nanoseconds that
+one unit of it takes. `benchmarks/fit_routes.py` fits those times; the ones here come from 500 sizes
+on two AVX2 cores. They ignore the number of threads, because the route decides the rounding, and
+a result must not depend on that number.
+"""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+MAX_GRAM_BYTES = 1 << 30
+RATE = 85
+"""Multiply-adds in a nanosecond, on the machine that the costs were measured on."""
+
+PREPARING = {
+    "residuals": {"atom_words": 0.09, "atom_words_each_step": 0.06},
+    "int16": {"call": 6000, "atoms": 13, "atom_words": 0.28, "atom_values_each_step": 0.026},
+    "gram": {"call": 13_000, "atom_words": 0.73, "gram_words": 0.3, "gram_products": 0.0066},
+}
+"""For each route, the nanoseconds of each kind of work that is done once a call."""
+
+CODING = {
+    "residuals": {
+        "steps": 100,
+        "atoms_each_step": 1.1,
+        "atom_words_each_step": 0.014,
+        "residual_words": 0.05,
+    },
+    "int16": {
+        "steps": 80,
+        "atoms_each_step": 0.12,
+        "atom_values_each_step": 0.007,
+        "residual_words": 0.05,
+        "signal_words_each_step": 0.23,
+    },
+    "gram": {
+        "steps": 35,
+        "atom_words": 0.012,
+        "row_words_each_step": 0.035,
+        "scanned_words": 0.012,
+    },
+}
+"""For each route, the nanoseconds of each kind of work that is done once a signal."""
+
+
+def work_counts(n_atoms: int, n_features: int, itemsize: int, steps: float) -> dict[str, float]:
+    """How much there is of each kind of work. A word is four bytes, so a float64 is two."""
+    words, needs_gram = itemsize // 4, steps > 1
+    return {
+        "call": 1,
+        "steps": steps,
+        "atoms": n_atoms,
+        "atoms_each_step": n_atoms * steps,
+        "atom_words": n_atoms * n_features * words,
+        "atom_words_each_step": n_atoms * n_features * words * steps,
+        "atom_values_each_step": n_atoms * n_features * steps,
+        "signal_words_each_step": n_features * words * steps,
+        "residual_words": n_features * words * steps**2,
+        "gram_words": needs_gram * n_atoms**2 * words,
+        "gram_products": needs_gram * n_atoms**2 * n_features * words,
+        "row_words_each_step": n_atoms * words * steps,
+        "scanned_words": n_atoms * words * steps**2,
+    }
+
+
+@lru_cache(maxsize=64)
+def cheapest(
+    n_signals: int, n_atoms: int, n_features: int, itemsize: int, steps: float
+) -> tuple[str, float]:
+    """The best route for signals that take `steps` atoms each, and its multiply-adds a signal."""
+    counts = work_counts(n_atoms, n_features, itemsize, steps)
+
+    def nanoseconds(costs: dict[str, float]) -> float:
+        return sum(cost * counts[kind] for kind, cost in costs.items())
+
+    routes = list(CODING)
+    if steps > 1 and n_atoms**2 * itemsize > MAX_GRAM_BYTES:
+        routes.remove("gram")
+    best = min(routes, key=lambda x: nanoseconds(PREPARING[x]) + n_signals * nanoseconds(CODING[x]))
+    return best, RATE * nanoseconds(CODING[best])

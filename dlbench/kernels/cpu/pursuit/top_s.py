@@ -1,0 +1,194 @@
+"""Coding in orthonormal bases: the choice of a basis, and its largest coefficients.
+
+These kernels run across signals, one to a vector lane, so selection needs no branch.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dlbench.kernels.arrays import Array, like
+from dlbench.kernels.codes import Codes
+from dlbench.kernels.cpu.batches import batch_size, code_in_batches
+from dlbench.kernels.rounding import NOISE_FLOOR, RESOLUTION
+from dlbench.kernels.simd.access import at, load, store
+from dlbench.kernels.simd.blocks import multiply, readable, transpose
+from dlbench.kernels.simd.compiler import kernel, routine
+from dlbench.kernels.simd.tags import position_of, tag
+from dlbench.kernels.simd.vectors import exceeds, lanes_of, largest, maximum, minimum, zero
+from dlbench.kernels.threads import map_batches
+
+from .cholesky_step import mark
+
+
+def select(signals: Array, bases: Array, sparsity: int, tolerance: float | None) -> Codes:
+    bases = readable(like(bases, signals))
+
+    def code(batch: Array, indices: Array, values: Array) -> None:
+        _select_best(batch, bases, tolerance or 0.0, indices, values)
+
+    n_atoms = len(bases) * bases.shape[1]
+    return code_in_batches(code, signals, n_atoms, sparsity, tolerance, bases.size)
+
+
+def select_assigned(signals: Array, bases: Array, assignment: Array, sparsity: int) -> Codes:
+    bases, assignment = readable(like(bases, signals)), readable(assignment, np.intp)
+    codes = Codes.empty(signals, sparsity, len(bases) * bases.shape[1])
+
+    def code(rows: slice) -> None:
+        batch = readable(signals[rows])
+        _select_assigned(batch, bases, assignment[rows], codes.indices[rows], codes.values[rows])
+
+    map_batches(code, len(signals), batch_size(len(signals), 4 * bases[0].size))
+    return codes
+
+
+class Lanes(NamedTuple):
+    """Scratch memory for a group of signals. The last axis runs over the signals."""
+
+    signals: Array  # (n_features, lanes)
+    coefficients: Array  # (n_bases, n_features, lanes)
+    keys: Array  # (n_features, lanes): what is being ranked
+    state: Array  # short rows, named below
+    best: Array  # (lanes,): the basis of each signal
+
+
+_ENERGY, _TARGET, _COUNT, _LEFT, _BEST_COUNT, _BEST_LEFT = range(6)
+
+
+@kernel
+def new_lanes(bases: Array) -> Lanes:
+    (n_bases, size, _), lanes = bases.shape, lanes_of(bases)
+    return Lanes(
+        np.zeros((size, lanes), bases.dtype),
+        np.zeros((n_bases, size, lanes), bases.dtype),
+        np.zeros((size, lanes), bases.dtype),
+        np.zeros((6, lanes), bases.dtype),
+        np.zeros(lanes, np.intp),
+    )
+
+
+@routine
+def _take_largest(keys: Array, rank: int) -> Any:
+    """Remove and return the largest of the rows from `rank` on; the rest move down a row."""
+    held = load(keys, rank, 0)
+    for row in range(rank + 1, len(keys)):
+        other = load(keys, row, 0)
+        store(keys, row, 0, minimum(held, other))
+        held = maximum(held, other)
+    return held
+
+
+@routine
+def _score(coefficients: Array, sparsity: int, work: Lanes) -> None:
+    """Find how many coefficients each signal needs in this basis, and the energy they leave."""
+    # What the largest leaves is summed, and not subtracted, which would lose it beside an offset.
+    top, left = zero(work.state), zero(work.state)
+    for row in range(len(coefficients)):
+        coefficient = load(coefficients, row, 0)
+        square = coefficient * coefficient
+        lesser, top = minimum(top, square), maximum(top, square)
+        store(work.keys, row, 0, lesser)
+        left += lesser
+    target = load(work.state, _TARGET, 0)
+    count = exceeds(load(work.state, _ENERGY, 0), target)
+    left += top - count * top
+    for rank in range(1, sparsity):
+        wanting = exceeds(left, target)
+        if largest(wanting) == 0:
+            break
+        count += wanting
+        left -= wanting * _take_largest(work.keys, rank)
+    store(work.state, _COUNT, 0, count)
+    store(work.state, _LEFT, 0, left)
+
+
+@kernel
+def choose(signals: Array, bases: Array, sparsity: int, tolerance: float, work: Lanes) -> None:
+    """Fill `work` with the coefficients and the best basis of one group of signals.
+
+    The best basis needs the fewest coefficients, and among those leaves the least energy.
+    """
+    state, energy = work.state, zero(signals)
+    transpose(signals, 0, signals.shape[1], work.signals, 0)
+    for feature in range(signals.shape[1]):
+        energy += load(work.signals, feature, 0) * load(work.signals, feature, 0)
+    store(state, _ENERGY, 0, energy)
+    for lane in range(lanes_of(signals)):
+        trusted = tolerance**2 > RESOLUTION * np.finfo(signals.dtype).eps * state[_ENERGY, lane]
+        state[_TARGET, lane] = tolerance**2 if trusted else -np.inf
+        state[_BEST_COUNT, lane], work.best[lane] = np.inf, 0
+    for basis in range(len(bases)):
+        multiply(bases[basis], work.signals, 0, work.coefficients[basis], 0)
+        if len(bases) == 1:
+            return
+        _score(work.coefficients[basis], sparsity, work)
+        for lane in range(lanes_of(signals)):
+            count, best_count = state[_COUNT, lane], state[_BEST_COUNT, lane]
+            left, best_left = state[_LEFT, lane], state[_BEST_LEFT, lane]
+            better = (count < best_count) | ((count == best_count) & (left < best_left))
+            state[_BEST_COUNT, lane] = count if better else best_count
+            state[_BEST_LEFT, lane] = left if better else best_left
+            work.best[lane] = basis if better else work.best[lane]
+
+
+@kernel
+def _keep_largest(
+    work: Lanes, first_basis: int, tolerance: float, indices: Array, values: Array
+) -> None:
+    """Write each signal's largest coefficients in its best basis, largest first."""
+    size, chosen = len(work.keys), work.coefficients[0]
+    for lane in range(len(values) if len(work.coefficients) > 1 else 0):
+        source = work.coefficients[work.best[lane]]
+        for row in range(size):
+            chosen[row, lane] = source[row, lane]
+    mask = 1
+    while mask < size - 1:
+        mask = 2 * mask + 1
+    energy = zero(chosen)  # not the signals', which differs where a basis has been rounded
+    for row in range(size):
+        coefficient = load(chosen, row, 0)
+        store(work.keys, row, 0, tag(coefficient, row, mask))
+        energy += coefficient * coefficient
+    store(work.state, _ENERGY, 0, energy)
+    for rank in range(values.shape[1]):
+        store(work.keys, rank, 0, _take_largest(work.keys, rank))
+    for lane in range(len(values)):
+        left, offset = work.state[_ENERGY, lane], (first_basis + work.best[lane]) * size
+        floor = NOISE_FLOOR * np.finfo(values.dtype).eps * np.sqrt(left)
+        if values.itemsize == 4 and tolerance > 0 and work.state[_TARGET, lane] < 0:
+            mark(indices, lane, values)
+            continue
+        for rank in range(values.shape[1]):
+            kept = left > work.state[_TARGET, lane] and floor < work.keys[rank, lane] and floor > 0
+            row = position_of(work.keys[rank, lane], mask) if kept else 0
+            indices[lane, rank] = offset + row  # an empty slot, too, names the signal's basis
+            values[lane, rank] = at(chosen, row, lane) if kept else 0
+            left -= values[lane, rank] * values[lane, rank]
+
+
+@kernel
+def _select_best(
+    signals: Array, bases: Array, tolerance: float, indices: Array, values: Array
+) -> None:
+    work = new_lanes(bases)
+    for start in range(0, len(signals), lanes_of(signals)):
+        stop = start + lanes_of(signals)
+        choose(signals[start:stop], bases, values.shape[1], tolerance, work)
+        _keep_largest(work, 0, tolerance, indices[start:stop], values[start:stop])
+
+
+@kernel
+def _select_assigned(
+    signals: Array, bases: Array, assignment: Array, indices: Array, values: Array
+) -> None:
+    work, start = new_lanes(bases[:1]), 0
+    while start < len(signals):
+        basis, stop = assignment[start], start + 1
+        while stop < min(len(signals), start + lanes_of(signals)) and assignment[stop] == basis:
+            stop += 1
+        choose(signals[start:stop], bases[basis : basis + 1], values.shape[1], 0.0, work)
+        _keep_largest(work, basis, 0.0, indices[start:stop], values[start:stop])
+        start = stop

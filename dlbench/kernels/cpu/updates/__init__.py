@@ -1,0 +1,1 @@
+"""Dictionary updates on the CPU."""

@@ -1,0 +1,72 @@
+"""Codes ordered by atom, for updates that visit each atom's users in turn."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dlbench.kernels.arrays import Array
+from dlbench.kernels.simd.access import prefetch
+from dlbench.kernels.simd.compiler import kernel, routine
+from dlbench.kernels.simd.vectors import lanes_of, rolled
+from dlbench.kernels.threads import map_batches
+
+AHEAD = 16
+"""How many signals in advance rows are fetched, since an atom's users are scattered."""
+PART_ENTRIES = 1500
+"""The least work that repays waking a thread."""
+MAX_PARTS = 8
+
+
+class Users(NamedTuple):
+    """The codes, ordered by atom: atom j's entries lie in `starts[j]:starts[j + 1]`."""
+
+    starts: Array
+    signals: Array
+    slots: Array
+    weights: Array
+
+
+def part_size(values: Array, rounds: int, most: int = MAX_PARTS) -> int:
+    """Signals in each part of a sweep whose parts meet this many times.
+
+    It depends on the sizes alone, so that sums are the same on any number of threads.
+    """
+    parts = min(max(values.size // (rounds * PART_ENTRIES), 1), most)
+    return max(-(-len(values) // 2 ** (parts.bit_length() - 1)), 1)
+
+
+def on_parts(
+    work: Callable[..., None], shared: tuple[Any, ...], sums: Array, parts: list[Any]
+) -> None:
+    """`work(*shared, sums[k], *parts[k])` for every part k, in parallel."""
+    map_batches(lambda k: work(*shared, sums[k.start], *parts[k.start]), len(parts), 1)
+
+
+@kernel
+def index_users(indices: Array, values: Array, n_atoms: int) -> Users:
+    starts = np.zeros(n_atoms + 1, np.intp)
+    for row in range(len(values)):
+        for k in range(values.shape[1]):
+            starts[indices[row, k] + 1] += values[row, k] != 0
+    starts = np.cumsum(starts)
+    count, ends = starts[-1], starts.copy()
+    signals, slots = np.zeros(count + AHEAD, np.uint32), np.empty(count, np.uint16)
+    weights = np.empty(count, values.dtype)
+    for row in range(len(values)):
+        for k in range(values.shape[1]):
+            if values[row, k] != 0:
+                entry = ends[indices[row, k]]
+                signals[entry], slots[entry], weights[entry] = row, k, values[row, k]
+                ends[indices[row, k]] += 1
+    return Users(starts, signals, slots, weights)
+
+
+@routine
+def fetch_ahead(rows: Array, users: Users, entry: int) -> None:
+    """Start to bring in the row of the signal that comes some entries after this one."""
+    for column in range(0, min(rows.shape[1], 8 * lanes_of(rows)), lanes_of(rows)):
+        rolled()
+        prefetch(rows, users.signals[entry + AHEAD], column)

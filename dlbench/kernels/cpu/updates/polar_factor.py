@@ -1,0 +1,70 @@
+"""Polar factors: by scaled Newton-Schulz steps for small matrices, and by an SVD for large ones."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from dlbench.kernels.arrays import Array, like
+from dlbench.kernels.rounding import ANCHOR, MAX_POLAR_STEPS, polar_scales
+from dlbench.kernels.simd.blocks import multiply_wide, readable
+from dlbench.kernels.simd.compiler import kernel
+from dlbench.kernels.simd.vectors import lanes_of
+from dlbench.kernels.threads import map_batches, serial_blas
+
+MAX_ROW_BYTES = 320
+"""Past this, the steps' products cost more than an SVD."""
+
+_SCALES = {itemsize: np.array(polar_scales(itemsize)) for itemsize in ANCHOR}
+
+
+def polar(matrices: Array, anchors: Array) -> Array:
+    matrices, factors = readable(matrices), like(anchors, matrices).copy()
+    size, itemsize = factors.shape[1], factors.itemsize
+
+    def work(batch: slice) -> None:
+        for matrix, factor in zip(matrices[batch], factors[batch], strict=True):
+            if size * itemsize <= MAX_ROW_BYTES:
+                _by_steps(matrix, factor, ANCHOR[itemsize], _SCALES[itemsize])
+            else:
+                _by_svd(matrix.astype(np.float64), factor, ANCHOR[itemsize])
+
+    map_batches(work, len(factors), max(50_000 // size**3, 1))
+    return factors
+
+
+def _by_svd(matrix: Array, factor: Array, anchor: float) -> None:
+    with serial_blas:
+        if norm := np.linalg.norm(matrix):
+            u, _, vt = np.linalg.svd(matrix / norm + anchor * factor)
+            factor[:] = u @ vt
+
+
+@kernel
+def _by_steps(matrix: Array, factor: Array, anchor: float, scales: Array) -> None:
+    """Overwrite `factor`, which holds the anchor, unless `matrix` gives no reason to."""
+    size, lanes = len(matrix), lanes_of(matrix)
+    norm = np.sqrt(np.sum(matrix.astype(np.float64) ** 2))
+    if norm == 0:
+        return
+    scratch = np.zeros((3, size, (size + lanes - 1) // lanes * lanes), matrix.dtype)
+    current, gram, following = scratch[0], scratch[1], scratch[2]
+    for i in range(size):
+        for j in range(size):
+            current[i, j] = matrix[i, j] / norm + anchor * factor[i, j]
+    for step in range(MAX_POLAR_STEPS):
+        multiply_wide(current[:, :size].T, current, gram)
+        scale = scales[step] if step < len(scales) else 1.0
+        cubic, deviation = matrix.dtype.type(-0.5 * scale**3), 0.0
+        for i in range(size):
+            deviation += abs(1 - gram[i, i])
+            for j in range(size):
+                gram[i, j] *= cubic
+            gram[i, i] += 1.5 * scale
+        multiply_wide(current[:, :size], gram, following)
+        current, following = following, current
+        # A step squares the deviation, so this one has left only rounding.
+        if step >= len(scales) and deviation < np.sqrt(np.finfo(matrix.dtype).eps):
+            for i in range(size):
+                for j in range(size):
+                    factor[i, j] = current[i, j]
+            return

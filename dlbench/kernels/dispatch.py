@@ -1,0 +1,159 @@
+"""The primitives: each sends its work to the device that holds its first array.
+
+They compute in that array's precision, and trust the shapes that they are given.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .arrays import Array, joined, like, namespace, on_gpu
+from .backend import backend_for
+from .codes import Codes
+from .recoding import resolved
+from .threads import map_batches, serial_blas
+
+
+def _width(sparsity: int | None, *bounds: int) -> int:
+    """The most atoms that a code can hold: `sparsity`, if it is given and within the bounds."""
+    return min(int(sparsity or bounds[0]), *bounds)
+
+
+def omp(
+    signals: Array, atoms: Array, sparsity: int | None, tolerance: float | None = None
+) -> Codes:
+    """Orthogonal matching pursuit, to `sparsity` atoms or a residual norm of `tolerance`.
+
+    Atoms are chosen as if they had unit norm. Coefficients refer to the atoms as given. On the
+    CPU, atoms that are not finite raise `ValueError`.
+    """
+    width = _width(sparsity, *atoms.shape)
+
+    def code(rows: Array, limit: float | None) -> Codes:
+        return backend_for(rows).omp(rows, atoms, width, limit)
+
+    return resolved(code, signals, tolerance, lambda: atoms, residual)
+
+
+def omp_separable(
+    signals: Array, left: Array, right: Array, sparsity: int | None, tolerance: float | None = None
+) -> Codes:
+    """`omp` over `kron(left, right)`, for patches flattened row by row."""
+    width = _width(sparsity, min(left.shape) * min(right.shape))
+
+    def code(rows: Array, limit: float | None) -> Codes:
+        return backend_for(rows).omp_separable(rows, left, right, width, limit)
+
+    return resolved(code, signals, tolerance, lambda: namespace(left).kron(left, right), residual)
+
+
+def omp_composite(
+    signals: Array,
+    first: Array,
+    second: Array,
+    sparsity: int | None,
+    tolerance: float | None = None,
+) -> Codes:
+    """`omp` over two halves, each either atoms (2D) or a stack of orthonormal bases (3D).
+
+    Of a stack, a signal sees only the basis that `select` would choose. Indices count through all
+    of the first half, and then all of the second.
+    """
+    width = _width(sparsity, signals.shape[1], first.shape[-2] + second.shape[-2])
+
+    def code(rows: Array, limit: float | None) -> Codes:
+        return backend_for(rows).omp_composite(rows, first, second, width, limit)
+
+    return resolved(code, signals, tolerance, lambda: joined(first, second), residual)
+
+
+def select(
+    signals: Array, bases: Array, sparsity: int | None, tolerance: float | None = None
+) -> Codes:
+    """Code each signal by its largest coefficients in the best of `bases`, (n_bases, p, p).
+
+    The best basis needs the fewest coefficients to reach `tolerance`, and among those leaves the
+    smallest residual. At a fixed sparsity, a signal's basis is `codes.indices[:, 0] // p`.
+    """
+
+    def code(rows: Array, limit: float | None) -> Codes:
+        return backend_for(rows).select(rows, bases, _width(sparsity, bases.shape[1]), limit)
+
+    if not tolerance:  # only a tolerance can be too fine for float32 here
+        return code(signals, tolerance)
+    return resolved(code, signals, tolerance, lambda: bases.reshape(-1, bases.shape[2]), residual)
+
+
+def select_assigned(signals: Array, bases: Array, assignment: Array, sparsity: int) -> Codes:
+    """As `select`, with signal i in basis `assignment[i]`. It is fastest on sorted assignments."""
+    width = _width(sparsity, bases.shape[1])
+    return backend_for(signals).select_assigned(signals, bases, assignment, width)
+
+
+def decode(codes: Codes, atoms: Array) -> Array:
+    """X D: the signals that the codes stand for."""
+    return backend_for(codes.values).decode(codes, atoms, None)
+
+
+def residual(signals: Array, atoms: Array, codes: Codes) -> Array:
+    """Y - X D, as a new array."""
+    return backend_for(signals).decode(codes, atoms, signals)
+
+
+def correlate(codes: Codes, signals: Array) -> Array:
+    """X^T Y, of shape (n_atoms, n_features).
+
+    Row j is the sum of the signals that use atom j, each times its coefficient for that atom.
+    """
+    return backend_for(signals).correlate(codes, signals)
+
+
+def usage_gram(codes: Codes) -> Array:
+    """X^T X, of shape (n_atoms, n_atoms). CPU only."""
+    from . import cpu
+
+    return cpu.usage_gram(codes)
+
+
+def sweep(residual: Array, atoms: Array, codes: Codes, group: int = 1) -> tuple[Array, Codes]:
+    """One pass of the AK-SVD update, which returns new atoms and codes.
+
+    The contents of `residual` are destroyed. The atoms are updated `group` at a time, and those
+    of one group all see the same residual. An unused atom stays as it is.
+    """
+    return backend_for(residual).sweep(residual, atoms, codes, group)
+
+
+def polar(matrices: Array, anchors: Array) -> Array:
+    """The orthogonal matrix nearest to each square matrix in a stack: U V^T of its SVD.
+
+    Where a matrix is singular, its orthogonal anchor settles the free directions. A zero matrix
+    gives its anchor.
+    """
+    return backend_for(matrices).polar(matrices, anchors)
+
+
+def principal_axes(signals: Array) -> Array:
+    """A whole orthonormal basis of the signals' right singular vectors, strongest first."""
+
+    def scatter(rows: slice) -> Array:
+        wide = signals[rows].astype(np.float64)
+        return wide.T @ wide
+
+    length = max(len(signals), 1)
+    step = length if on_gpu(signals) else max(length // 16, 2048)
+    with serial_blas:
+        _, vectors = namespace(signals).linalg.eigh(sum(map_batches(scatter, length, step)))
+    return like(vectors.T[::-1], signals)
+
+
+def cut(image: Array, shape: tuple[int, int], tops: Array, lefts: Array) -> tuple[Array, Array]:
+    """The patches with these top left corners, as rows with their means removed, and the means."""
+    return backend_for(image).cut(image, shape, tops, lefts)
+
+
+def paste(
+    image: Array, shape: tuple[int, int], tops: Array, lefts: Array, patches: Array, means: Array
+) -> None:
+    """Add patches, with their means restored, into the contiguous `image`."""
+    backend_for(image).paste(image, shape, tops, lefts, patches, means)

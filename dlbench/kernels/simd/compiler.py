@@ -1,0 +1,37 @@
+"""How CPU kernels are compiled."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+from .cache import KernelCache
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# The vector types extend Numba itself, so a kernel depends on them without naming them. The stamp
+# therefore covers every file under kernels/.
+_SOURCES = sorted(Path(__file__).parents[1].rglob("*.py"))
+_STAMP = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:8]
+if numba.core.config.BOUNDSCHECK:
+    _STAMP += "_checked"
+
+
+def kernel(function: F) -> F:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    function.__qualname__ += f"_{_STAMP}"  # which names the cache's files
+    compiled = numba.njit(function, nogil=True, error_model="numpy", fastmath={"contract"})
+    with suppress(RuntimeError):  # nowhere to write: compile in each process
+        compiled._cache = KernelCache(function)  # as `enable_caching` does with Numba's own
+    return cast(F, compiled)
+
+
+def routine(function: F) -> F:
+    """Compile a function that kernels call. It may not allocate, and so counts no references."""
+    options: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
+    return cast(F, numba.njit(function, error_model="numpy", fastmath={"contract"}, **options))

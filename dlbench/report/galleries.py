@@ -1,0 +1,91 @@
+"""Figures that show what was learned, and not numbers."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from dlbench.api.loading import load_dictionary
+from dlbench.core.figures import AtomGallery, PictureGallery
+from dlbench.core.parameters import show
+from dlbench.data.mosaics import MAX_SHOWN, mosaic
+from dlbench.kernels.arrays import Array
+from dlbench.store.reading import Store
+
+from .comparisons import Comparison, signal_shape
+from .style import Chart
+
+
+def gallery(images: dict[str, Array], heading: str, limits: tuple[float, float]) -> Figure:
+    columns = min(len(images), 4 if len(images) <= 12 else 6)
+    rows = math.ceil(len(images) / columns)
+    figure = Figure((max(2.5 * columns, 5), 2.7 * rows + 0.3), layout="constrained")
+    figure.suptitle(heading)
+    for i, (title, image) in enumerate(images.items()):
+        ax = figure.add_subplot(rows, columns, i + 1)
+        aspect: Any = "equal" if 0.2 < image.shape[0] / image.shape[1] < 5 else "auto"
+        ax.imshow(
+            image, cmap="gray", vmin=limits[0], vmax=limits[1], interpolation="none", aspect=aspect
+        )
+        ax.set_title(textwrap.fill(title, 32), fontsize=9)
+        ax.set(xticks=[], yticks=[])  # the frame stays, since constant atoms are plain white
+    return figure
+
+
+def _first_case(
+    comparison: Comparison, stores: list[Store], path_of: Any
+) -> Iterator[tuple[Any, Path]]:
+    """Each rival's row and stored file for one and the same seed and image, best rival first."""
+    first = comparison.rows.iloc[0]
+    rows = comparison.rows
+    rows = rows[(rows["seed"] == first["seed"]) & (rows["image"] == first["image"])]
+    rows = rows.drop_duplicates("label").set_index("label", drop=False)
+    for label in comparison.ranking:
+        paths = [
+            path_of(store, rows.at[label, "record"]) for store in stores if label in rows.index
+        ]
+        for path in [path for path in paths if path.is_file()][:1]:
+            yield rows.loc[label], path
+
+
+def atoms(
+    wanted: AtomGallery, comparison: Comparison, stores: list[Store], prefix: str
+) -> Iterator[Chart]:
+    images = {}
+    for row, path in _first_case(comparison, stores, Store.dictionary_path):
+        dictionary = load_dictionary(path, atoms_only=True)
+        shape = signal_shape(row)
+        is_patch = len(shape) == 2 and math.prod(shape) == dictionary.shape[1]
+        whole = mosaic(dictionary, (shape[0], shape[1]) if is_patch else None)
+        images[f"{row['label']}: {dictionary.shape[0]} atoms"] = whole
+    if images:
+        caption = f"The dictionaries of the first seed, with at most {MAX_SHOWN} atoms of each."
+        dataset = comparison.rows["dataset"].iloc[0]
+        heading = f"{prefix}{comparison.task}: the atoms learned from {dataset}"
+        yield Chart(wanted.name, caption, gallery(images, heading, (-1, 1)))
+
+
+def pictures(
+    wanted: PictureGallery, comparison: Comparison, stores: list[Store], prefix: str
+) -> Iterator[Chart]:
+    images: dict[str, Array] = {}
+    measure = comparison.measure
+    for row, path in _first_case(comparison, stores, Store.pictures_path):
+        with np.load(path) as stored:
+            images = images or {name: stored[name] for name in stored if name != wanted.result}
+            if wanted.result in stored:
+                score = f"{measure.heading} {measure.text(row[measure.name])}"
+                images[f"{row['label']}: {score}"] = stored[wanted.result]
+    if images:
+        first = comparison.rows.iloc[0]
+        settings = show({name: float(first[name]) for name in comparison.layout.columns})
+        heading = (
+            f"{prefix}{comparison.task}: {', '.join(filter(None, [first['image'], settings]))}"
+        )
+        yield Chart(wanted.name, wanted.caption, gallery(images, heading, (0, 255)))

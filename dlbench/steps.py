@@ -1,0 +1,187 @@
+"""The steps that learners share: coding by a chosen coder, starting atoms, and replacing atoms."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from . import primitives
+from .api.encoding import make_coder
+from .core.coders import Coder, CoderChoice, Goal, code_with
+from .core.dictionary import Dictionary
+from .core.interfaces import Context, Learner, Plugin
+from .core.learner_loop import in_own_precision
+from .core.structures import Dense, Separable
+from .kernels.arrays import Array
+from .kernels.codes import Codes
+
+__all__ = [
+    "FAIR_SHARES",
+    "CodingLearner",
+    "Start",
+    "cosine_dictionary",
+    "cosines",
+    "energies",
+    "factor_sizes",
+    "in_own_precision",
+    "replace_wasted",
+    "squared_sines",
+    "starting_atoms",
+    "usage",
+    "worst_rows",
+]
+
+Start: TypeAlias = Literal["samples", "gaussian", "dct", "dct-1d"]
+"""The kinds of first atoms that `starting_atoms` can make."""
+
+FAIR_SHARES = 3
+"""An atom is spare if losing it would add less than this many times the error per atom."""
+
+_BLOCK = 256
+"""Atoms that are compared with all the others at once, so that no n x n matrix is formed."""
+
+
+@dataclass(frozen=True)
+class CodingLearner(Learner):
+    """The base of a learner that alternates between any coder and an update of its own.
+
+    It has the parameter `coder`, and its `learn` calls `self.code`. A subclass that defines
+    `__post_init__` must call this class's too.
+    """
+
+    coder: CoderChoice = field(default="omp", kw_only=True)
+    """The coder that it trains with. The task's coder, if it names one, is the default."""
+    _coder: Coder = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_coder", make_coder(self.coder))
+
+    def parts(self) -> Sequence[Plugin]:
+        return (self._coder,)
+
+    def code(self, signals: Array, atoms: Array, goal: Goal, context: Context) -> Codes:
+        """Codes by the learner's coder, in the form that the primitives take."""
+        return code_with(self._coder, signals, atoms, goal, context)
+
+
+def starting_atoms(start: Start, n_atoms: int, signals: Array, context: Context) -> Array:
+    """Unit atoms to start from: `context.init` if there is one, or else those of this kind.
+
+    "samples" are signals, "gaussian" is noise, and "dct" is `cosine_dictionary`. "dct-1d" is
+    `cosines` along the whole signal, even if that is a patch.
+    """
+    if context.init is not None:
+        return context.init
+    if start == "dct":
+        return cosine_dictionary(n_atoms, signals, context).atoms
+    if start == "dct-1d":
+        return cosines(n_atoms, signals.shape[1], signals)
+    draw = Dense.from_samples if start == "samples" else Dense.random
+    return draw(signals, n_atoms, context.rng).atoms
+
+
+def cosines(n_atoms: int, size: int, signals: Array) -> Array:
+    """The overcomplete cosine atoms of this length, on the device and in the type of `signals`.
+
+    Atom k is cos(pi i k / n_atoms) over i. All but the first are centred, and all have unit norm.
+    """
+    atoms = np.cos(np.pi * np.outer(np.arange(n_atoms), np.arange(size)) / n_atoms)
+    if size > 1:
+        atoms[1:] -= atoms[1:].mean(axis=1, keepdims=True)
+    return primitives.like(primitives.unit_rows(atoms)[0], signals)
+
+
+def factor_sizes(n_atoms: int, patch_shape: tuple[int, int]) -> tuple[int, int]:
+    """The two numbers whose product is `n_atoms`, and whose ratio is nearest to the patch's."""
+    height, width = patch_shape
+    if 1 in patch_shape:
+        return (1, n_atoms) if height == 1 else (n_atoms, 1)
+    divisors = [d for d in range(1, n_atoms + 1) if n_atoms % d == 0]
+    n_left = min(
+        divisors, key=lambda d: round(abs(math.log(d * d * width / (n_atoms * height))), 9)
+    )
+    return n_left, n_atoms // n_left
+
+
+def cosine_dictionary(n_atoms: int, signals: Array, context: Context) -> Dictionary:
+    """Cosine atoms: two-dimensional for patches, and otherwise one-dimensional.
+
+    Patches also get the latter if `n_atoms` has no two factors of about the right sizes.
+    """
+    if context.patch_shape is not None:
+        (height, width), (n_left, n_right) = (
+            context.patch_shape,
+            factor_sizes(n_atoms, context.patch_shape),
+        )
+        if min(n_left / height, n_right / width) >= min(
+            1, math.sqrt(n_atoms / signals.shape[1]) / 2
+        ):
+            return Separable(cosines(n_left, height, signals), cosines(n_right, width, signals))
+    return Dense(cosines(n_atoms, signals.shape[1], signals))
+
+
+def replace_wasted(signals: Array, atoms: Array, codes: Codes, max_coherence: float = 1.0) -> Array:
+    """The atoms, with the worst represented signals in place of those that are unused or copies.
+
+    An atom is a copy if its |cosine| with another is above `max_coherence`, and the error hardly
+    needs it. At 1, no copies are looked for.
+    """
+    use, find_copies = usage(codes), max_coherence < 1
+    wasted = use == 0
+    if not (find_copies or wasted.any()):
+        return atoms
+    errors = energies(primitives.residual(signals, atoms, codes))
+    if find_copies:
+        sines = squared_sines(atoms, use)
+        spare = use * sines <= FAIR_SHARES * errors.sum() / len(atoms)
+        wasted |= spare & (sines < 1 - max_coherence**2)
+    places = primitives.namespace(atoms).flatnonzero(wasted)
+    worst = worst_rows(errors, len(places))
+    atoms = atoms.copy()
+    atoms[places[: len(worst)]] = primitives.unit_rows(signals[worst])[0]
+    return atoms
+
+
+def energies(rows: Array) -> Array:
+    """The squared norm of each row, as float64."""
+    return primitives.namespace(rows).einsum("ij,ij->i", rows, rows).astype(np.float64)
+
+
+def usage(codes: Codes) -> Array:
+    """For each atom, the sum of its squared coefficients."""
+    xp = primitives.namespace(codes.values)
+    sums = xp.zeros(codes.n_atoms, np.float64)
+    xp.add.at(sums, codes.indices.ravel(), codes.values.ravel().astype(np.float64) ** 2)
+    return sums
+
+
+def squared_sines(atoms: Array, use: Array) -> Array:
+    """For each unit atom, the squared sine of its angle to the nearest atom that is used more.
+
+    Times `use`, this bounds the error that is added if that neighbour takes over. The angle alone
+    says little: where signals share an offset, atoms that are all needed are nearly parallel.
+    """
+    xp = primitives.namespace(atoms)
+    order = xp.argsort(-use)[: int((use > 0).sum())]
+    ranked, sines = atoms[order], xp.ones(len(atoms), np.float64)
+    with primitives.serial_blas:
+        for first in range(1, len(ranked), _BLOCK):
+            block = ranked[first : first + _BLOCK]
+            overlaps = abs(block @ ranked[: first + len(block)].T)
+            overlaps[:, first:] = xp.tril(overlaps[:, first:], -1)
+            nearest = ranked[overlaps.argmax(axis=1)]
+            # 1 - cos^2 would lose a small angle to rounding.
+            apart = block - (block * nearest).sum(axis=1, keepdims=True) * nearest
+            sines[order[first : first + _BLOCK]] = energies(apart)
+    return sines
+
+
+def worst_rows(errors: Array, count: int) -> Array:
+    """The rows of up to `count` signals with the largest errors above zero, worst first."""
+    # Copies of one signal have the same error, so this also keeps the choices distinct.
+    distinct, rows = primitives.namespace(errors).unique(errors, return_index=True)
+    return rows[distinct > 0][::-1][:count]

@@ -1,0 +1,1 @@
+"""K-SVD and its approximations, which refit one atom at a time."""

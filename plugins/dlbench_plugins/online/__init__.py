@@ -1,0 +1,1 @@
+"""The default learner, which updates its atoms after each small batch of signals."""

@@ -1,0 +1,181 @@
+"""One dictionary of the mini-batch learner, which may train several and keep the best."""
+
+import copy
+from collections.abc import Callable
+
+import numpy as np
+
+from dlbench import Array, Codes, Dense, primitives
+from dlbench.steps import FAIR_SHARES, energies, squared_sines, worst_rows
+
+from .stream import Batch
+
+OPTIMISM = 4
+"""A new atom gains more once the others have settled around it than it does at first sight."""
+
+EXPLAINED = 0.25
+"""Any direction explains a little of every residual. Only a share above this counts as a gain."""
+
+TRACE = 1e-3
+"""An error below this share of a signal's energy."""
+
+BLAMED = 2.5
+"""An atom is suspect if the mean error of its signals is this many times the median atom's."""
+
+Code = Callable[[Array, Array, int], Codes]
+"""Codes signals over atoms, with at most this many of them."""
+
+
+class Candidate:
+    """Atoms, with fading sums that say how much each is used. Nothing is of size n x n."""
+
+    def __init__(self, atoms: Array, axes: Array, sparsity: int, code: Code) -> None:
+        self.atoms, self._code = atoms, code
+        self.axes = axes
+        """Orthonormal directions that have atoms of their own, and that new atoms leave out."""
+        self.sparsity = sparsity
+        """The length of the codes that it trains on."""
+        self.resists_outliers = True
+        """Whether signals count only up to their caps."""
+        self.levels_off = False
+        """Whether longer codes than the usual ones would only fit noise."""
+        self.sums = np.zeros((2, len(atoms)))
+        """For each atom, its squared coefficients; and the same, with each cut to its cap."""
+        self.error = 0.0
+        """The squared error, with each signal's cut to its cap."""
+        self.batches = 0.0
+        """How many batches the sums hold, after fading."""
+        self.score = 0.0
+        """Its plain error on signals that all rivals share, fading."""
+        self._recent = np.zeros_like(atoms)
+
+    @classmethod
+    def from_samples(
+        cls,
+        signals: Array,
+        axes: Array,
+        n_atoms: int,
+        sparsity: int,
+        code: Code,
+        rng: np.random.Generator,
+    ) -> "Candidate":
+        """The axes, and then signals without their parts along the axes."""
+        others = Dense.from_samples(_apart(signals, axes), n_atoms - len(axes), rng).atoms
+        return cls(np.concatenate([axes, others]), axes, sparsity, code)
+
+    def _caps(self, batch: Batch) -> Array:
+        return batch.caps if self.resists_outliers else np.full_like(batch.caps, np.inf)
+
+    def residual(self, signals: Array, sparsity: int) -> Array:
+        codes = self._code(signals, self.atoms, sparsity)
+        return primitives.residual(signals, self.atoms, codes)
+
+    def error_on(self, batch: Batch, sparsity: int) -> float:
+        return np.minimum(energies(self.residual(batch.signals, sparsity)), self._caps(batch)).sum()
+
+    def step(self, batch: Batch, kept: float) -> None:
+        """Fade the sums to `kept`, code the batch, and move the atoms."""
+        from .damped_update import descend
+
+        codes = self._code(batch.signals, self.atoms, self.sparsity)
+        self.sums *= kept
+        self.atoms, error = descend(
+            self.atoms, self.sums, batch.signals, self._caps(batch), codes.indices, codes.values
+        )
+        self._recent += self.atoms
+        self.error, self.batches = kept * self.error + error, kept * self.batches + 1
+
+    def average(self) -> Array:
+        """The mean of the atoms since the last call, in which their overshoots cancel."""
+        atoms, self._recent = primitives.unit_rows(self._recent)[0], np.zeros_like(self.atoms)
+        return atoms
+
+    def choose_length(self, batch: Batch, usual: int, longer: int) -> None:
+        """Longer codes teach the atoms more from each signal, unless they only fit its noise."""
+        short, middle, long = (
+            self.error_on(batch, length) for length in (max(2 * usual - longer, 1), usual, longer)
+        )
+        self.levels_off = long == 0 or (middle / long) ** 2 < short / middle
+        self.sparsity = usual if self.levels_off else longer
+
+    def shaken(self, batch: Batch) -> "Candidate | None":
+        """A copy with new atoms for those whose signals are represented far worse than most.
+
+        A few atoms that mix the same true ones hold each other in place, and each is worth too
+        much to be exchanged alone.
+        """
+        codes = self._code(batch.signals, self.atoms, self.sparsity)
+        residual = primitives.residual(batch.signals, self.atoms, codes)
+        errors = np.minimum(energies(residual), self._caps(batch))
+        rows, slots = np.nonzero(codes.values)
+        atoms, size = codes.indices[rows, slots], len(self.atoms)
+        blame = np.bincount(atoms, errors[rows], size) / np.bincount(atoms, minlength=size).clip(1)
+        places = np.argsort(-blame)[: _few(size)]
+        rows = worst_rows(errors, int(np.sum(blame[places] > BLAMED * np.median(blame))))
+        if not len(rows):
+            return None
+        rival = copy.deepcopy(self)
+        rival._put(places[: len(rows)], _apart(batch.signals[rows], self.axes))
+        return rival
+
+    def exchange(self, batch: Batch, bold: bool, from_residuals: bool) -> None:
+        """Replace the atoms that are worth least, where new ones promise more.
+
+        Worth is the error that losing an atom would add, so it has no scale and no preferred angle.
+        Unless `bold`, only atoms that are worth next to nothing go. New atoms are the signals that
+        are represented worst or, `from_residuals`, the directions that residuals share.
+        """
+        residual = self.residual(batch.signals, self.sparsity)
+        errors = energies(residual)
+        rows = worst_rows(errors, _few(len(self.atoms)))
+        if not len(rows):
+            return
+        use, capped_use = self.sums
+        worth = np.minimum(use * squared_sines(self.atoms, use), capped_use)
+        spare = FAIR_SHARES * self.error / len(self.atoms)
+        directions, gains = _shared_directions(residual, errors, rows, self._caps(batch))
+        limits = np.maximum(OPTIMISM * self.batches * gains, spare) if bold else 0.1 * spare
+        if not from_residuals:
+            signals = _apart(batch.signals[rows], self.axes)
+            # A huge signal of which only a trace is missed would just repeat its own atom.
+            new = errors[rows] > TRACE * energies(signals)
+            directions[new] = signals[new]
+        # The best candidate meets the weakest atom, the second best the next, and so on.
+        places = np.empty(len(rows), np.intp)
+        places[np.argsort(-gains, kind="stable")] = np.argsort(worth, kind="stable")[: len(rows)]
+        beaten = worth[places] <= limits
+        self._put(places[beaten], directions[beaten])
+
+    def _put(self, places: Array, directions: Array) -> None:
+        """Start new atoms in these places. A direction that is zero leaves the old atom."""
+        atoms, factors = primitives.unit_rows(directions)
+        self.atoms = self.atoms.copy()
+        self.atoms[places[factors > 0]] = atoms[factors > 0]
+        self.sums[:, places[factors > 0]] = 0
+
+
+def _few(n_atoms: int) -> int:
+    """The most atoms that are replaced at once."""
+    return max(n_atoms // 10, min(n_atoms // 3, 4), 1)
+
+
+def _apart(signals: Array, axes: Array) -> Array:
+    """The signals, without their parts along the axes."""
+    return signals - np.einsum("ik,kj->ij", np.einsum("ij,kj->ik", signals, axes), axes)
+
+
+def _shared_directions(
+    residual: Array, errors: Array, rows: Array, caps: Array
+) -> tuple[Array, Array]:
+    """The residuals in `rows`, refined to fit others too, and the error that each would remove."""
+    directions = primitives.unit_rows(residual[rows])[0]
+    for _ in range(2):
+        codes = primitives.omp(residual, directions, 1)
+        left = primitives.residual(residual, directions, codes)
+        directions, codes = primitives.sweep(left, directions, codes)
+    owners, squares = codes.indices[:, 0], codes.values[:, 0].astype(np.float64) ** 2
+    removed = np.minimum(squares, caps) * (squares > EXPLAINED * errors)
+    # Each direction fits the residual that it came from, which proves nothing.
+    own = np.zeros(len(rows))
+    np.maximum.at(own, owners, removed)
+    return directions, np.bincount(owners, removed, len(rows)) - own

@@ -1,0 +1,153 @@
+"""Online learning on small batches."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+import dlbench
+from dlbench import Amount, Array, Codes, Context, Count, Dense, Dictionary, Goal, primitives
+from dlbench.steps import CodingLearner, energies
+
+from .candidate import Candidate
+from .stream import Batch, Pool, batches
+
+GAP = 2.5
+"""Axes dominate the data where a singular value is this many times the next."""
+
+SEARCH = 70
+"""The iterations, at most 70% of all, in which starts compete and atoms are exchanged boldly."""
+
+HANDICAP = 4
+"""Atoms that merely memorise huge signals lower the error too, so such a fit must win by this."""
+
+WARM_UP = 24
+"""The iterations before which atoms are too rough to be worth shaking."""
+
+
+def dominant_axes(signals: Array, most: int, rng: np.random.Generator) -> list[Array]:
+    """The axes above the first gap in the singular values, and above the last; at most `most`."""
+    wide = signals.astype(np.float64)
+    with primitives.serial_blas:
+        basis = rng.standard_normal((wide.shape[1], min(most + 2, *wide.shape)))
+        for _ in range(3):  # subspace iteration, which is quick where there is a gap
+            basis = np.linalg.qr(wide.T @ np.linalg.qr(wide @ basis)[0])[0]
+        _, strengths, turn = np.linalg.svd(wide @ basis, full_matrices=False)
+        axes = primitives.like(turn @ basis.T, signals)
+    strengths = np.maximum(strengths, strengths[0] * np.finfo(np.float32).eps)
+    counts = np.flatnonzero(strengths[:-1] > GAP * strengths[1:]) + 1
+    counts = counts[counts <= most]
+    return [axes[:count] for count in sorted({*counts[:1], *counts[-1:]})]
+
+
+@dataclass(frozen=True)
+class MiniBatch(CodingLearner):
+    """The default learner: a damped AK-SVD step on each small batch of signals.
+
+    With E the batch's residuals and x an atom's coefficients, d moves along E^T x / u, and is
+    normalised. u is the sum of the atom's squared coefficients over this batch and, fading, earlier
+    ones. Between iterations, the weakest atoms are exchanged for more promising ones.
+
+    Atoms start as signals. Where a few axes dominate the data, as an offset does, a second start
+    gives each of them an atom and keeps them out of the rest. Where a few signals are huge, one
+    more start counts them in full, while the others limit their weight. The start with the lowest
+    error is kept.
+    """
+
+    name = "mini-batch"
+    reference = "after Mairal and others, Online dictionary learning for sparse coding, 2009"
+    tuned_on = ("photos", "planted")
+    takes_init = True
+    streams = True
+    n_atoms: Count = 256
+    """How many atoms to learn."""
+    sparsity: Count = 8
+    """The number of atoms that signals are meant to be coded with."""
+    iterations: Count = 100
+    """How many iterations to run, each of `batches` batches."""
+    batches: Count = 8
+    """How many batches make one iteration, after which it yields its atoms."""
+    batch_size: Count | None = None
+    """The signals in a batch. By default it is twice `n_atoms`, and at least 512."""
+    slack: Amount = 0.5
+    """Where longer codes still lower the error, it trains on codes longer by this share."""
+
+    def learn(self, signals: Array, context: Context) -> Iterator[Dictionary]:
+        size = self.batch_size or max(512, 2 * self.n_atoms)
+        pool = Pool(signals, self.n_atoms, context.rng)
+        stream = batches(pool, signals, size, self.n_atoms, context.rng)
+        fits = self.starts(next(stream).signals, pool.has_outliers(), context)
+        summary, step = pool.summary(max(size, 512), context.rng), 0
+        del pool  # the stream moves on to others
+        search = min(SEARCH, 0.7 * self.iterations)
+        for iteration in range(1, self.iterations + 1):
+            for _ in range(self.batches):
+                batch, step = next(stream), step + 1
+                # Early codes came from poor atoms, so they fade fast, and later ones slowly. The
+                # sums always span enough signals to have used every atom.
+                memory = max(3, 2 * self.n_atoms / size) + 0.035 * step
+                for fit in fits:
+                    fit.step(batch, kept=1 - 1 / memory)
+            if len(fits) > 1:
+                for fit in fits:
+                    error = energies(fit.residual(summary, self.sparsity)).sum()
+                    fit.score = 0.7 * fit.score + error * (1 if fit.resists_outliers else HANDICAP)
+                fits.sort(key=lambda fit: fit.score)
+                fits = fits if iteration <= search else fits[:1]
+            averages = [fit.average() for fit in fits]
+            yield Dense(averages[0])
+            if iteration < 0.9 * self.iterations:
+                for fit in fits:
+                    self.adjust(fit, batch, iteration, search)
+            # A shaken rival needs some iterations to settle before the search ends.
+            due = iteration % 12 == 0 and WARM_UP <= iteration <= search - 10
+            if due and fits[0].levels_off and (rival := fits[0].shaken(batch)):
+                fits = [*fits[:2], rival]
+
+    def adjust(self, fit: Candidate, batch: Batch, iteration: int, search: float) -> None:
+        """Between iterations, in a cycle of eight: set the length of codes, and exchange atoms."""
+        phase = iteration % 8
+        # Long codes can hide an atom that mixes two true ones, and short codes expose it.
+        cycling = WARM_UP <= 8 * (iteration // 8 + 1) <= search
+        if phase == 0:
+            longer = self.sparsity + int(self.slack * self.sparsity)
+            fit.choose_length(batch, self.sparsity, longer)
+        elif phase == 3 and cycling:
+            fit.sparsity = self.sparsity
+        elif phase == 6 and cycling:
+            fit.sparsity = max(2 * self.sparsity // 3, 1)
+        if phase in (0, 4):
+            # A signal that became an atom late would have no time to fit more than itself. A
+            # residual's direction is of use only beside other atoms.
+            bold = iteration <= search
+            fit.exchange(batch, bold, from_residuals=(phase == 0 or not bold) and self.sparsity > 1)
+
+    def starts(self, signals: Array, outliers: bool, context: Context) -> list[Candidate]:
+        """The dictionaries that compete, made from a first batch of signals."""
+
+        def code(rows: Array, atoms: Array, sparsity: int) -> Codes:
+            return self.code(rows, atoms, Goal(sparsity), context)
+
+        if context.init is not None:
+            fits = [Candidate(context.init, signals[:0], self.sparsity, code)]
+        else:
+            # A batch repeats its strong signals, and equal atoms would tie.
+            distinct = np.unique(signals.view(f"V{signals[0].nbytes}")).view(signals.dtype)
+            distinct = distinct.reshape(-1, signals.shape[1])
+            dominant = dominant_axes(signals, min(self.sparsity, self.n_atoms - 1), context.rng)
+            fits = [
+                Candidate.from_samples(
+                    distinct, axes, self.n_atoms, self.sparsity, code, context.rng
+                )
+                for axes in [signals[:0], *dominant]
+            ]
+        if outliers:
+            fits.append(copy.deepcopy(fits[0]))
+            fits[-1].resists_outliers = False
+        return fits
+
+
+@dlbench.hookimpl
+def dlbench_learners() -> list[type[dlbench.Learner]]:
+    return [MiniBatch]

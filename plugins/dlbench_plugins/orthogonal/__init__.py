@@ -1,0 +1,1 @@
+"""Learners of one orthonormal basis, or of a union of several."""

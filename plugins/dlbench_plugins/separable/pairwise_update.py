@@ -1,0 +1,179 @@
+"""The compiled update of pairwise AK-SVD: equations 9 to 12 of the poster.
+
+While one factor moves, the residual is needed only along the fixed atoms that each patch uses.
+So no residual is stored: each use of a pair keeps the patch times its fixed atom, which is one
+short vector, and the other pairs' shares come off through the fixed factor's Gram matrix.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dlbench import Array, Codes, primitives
+from dlbench.simd import (
+    Users,
+    aligned,
+    at,
+    dot,
+    fetch_ahead,
+    index_users,
+    kernel,
+    lanes_of,
+    load,
+    multiply_wide,
+    on_parts,
+    part_size,
+    prefetch,
+    rolled,
+    routine,
+    set_unit,
+    store,
+    widened,
+)
+
+AHEAD = 16
+
+
+class Patches(NamedTuple):
+    """Each patch's rows, and its columns, one below another and padded to whole vectors."""
+
+    rows: Array
+    columns: Array
+
+    @staticmethod
+    def of(patches: Array) -> "Patches":
+        both = widened(patches), widened(patches.transpose(0, 2, 1))
+        return Patches(*(lines.reshape(-1, lines.shape[2]) for lines in both))
+
+
+def update(patches: Patches, left: Array, right: Array, codes: Codes) -> tuple[Array, Array, Codes]:
+    """New factors and codes, whose error is no larger."""
+    first = codes.indices // np.int32(len(right))
+    second = codes.indices - first * np.int32(len(right))
+    values = codes.values.copy()
+    left = _sweep(patches.columns, left, right, first, second, values)
+    right = _sweep(patches.rows, right, left, second, first, values)
+    return left, right, Codes(codes.indices, values, codes.n_atoms)
+
+
+def _sweep(
+    lines: Array, moving: Array, fixed: Array, own: Array, other: Array, values: Array
+) -> Array:
+    """Refit each atom of `moving` and its coefficients in turn. `values` changes in place."""
+    atoms, gram = widened(moving), np.einsum("ip,jp->ij", fixed, fixed)
+    partners = widened(fixed)
+    size = len(lines) // len(values)
+
+    def prepare(rows: slice) -> tuple[Array, ...]:
+        users = index_users(own[rows], values[rows], len(atoms))
+        seen = aligned((values[rows].size, atoms.shape[1]), atoms.dtype, np.empty)
+        _project(lines[rows.start * size : rows.stop * size], partners, other[rows], seen)
+        wanted = np.empty((np.diff(users.starts).max(), atoms.shape[1]), atoms.dtype)
+        return seen, wanted, own[rows], other[rows], values[rows], *users
+
+    # The parts meet once an atom: each finishes one atom, and sums its share of the next.
+    parts = primitives.map_batches(prepare, len(values), part_size(values, len(atoms)))
+    sums = aligned((len(parts), 1, atoms.shape[1]), atoms.dtype)
+    for atom in range(len(atoms) + 1):
+        on_parts(_visit, (atom, atoms, gram), sums, parts)
+        if atom < len(atoms):
+            _refit(atoms[atom], sums)
+    return atoms[:, : moving.shape[1]].copy()
+
+
+@kernel
+def _project(lines: Array, fixed: Array, other: Array, seen: Array) -> None:
+    width, size = other.shape[1], len(lines) // len(other)
+    partners = np.empty((width, fixed.shape[1]), fixed.dtype)
+    for patch in range(len(other)):
+        for slot in range(width):
+            for column in range(0, fixed.shape[1], lanes_of(fixed)):
+                rolled()
+                store(partners, slot, column, load(fixed, at(other, patch, slot), column))
+        multiply_wide(partners[:, :size], lines[patch * size :], seen[patch * width :])
+
+
+@kernel
+def _refit(atom: Array, sums: Array) -> None:
+    """An atom that no patch uses stays as it is."""
+    set_unit(atom, sums[:, 0].astype(np.float64).sum(axis=0))
+
+
+@kernel
+def _visit(
+    atom: int,
+    atoms: Array,
+    gram: Array,
+    target: Array,
+    seen: Array,
+    wanted: Array,
+    own: Array,
+    other: Array,
+    values: Array,
+    *index: Any,
+) -> None:
+    """Fit a part's coefficients to the atom before this one, and sum what this one should be."""
+    users, width, size = Users(*index), values.shape[1], atoms.shape[1]
+    system = np.empty((width, width + 1))
+    entry = first = users.starts[max(atom - 1, 0)]
+    while entry < users.starts[atom]:
+        fetch_ahead(values, users, entry)
+        patch, count = users.signals[entry], 0
+        while entry + count < users.starts[atom] and users.signals[entry + count] == patch:
+            system[count, width] = dot(wanted, entry + count - first, atoms, atom - 1, size)
+            count += 1
+        if count == 1:
+            values[patch, users.slots[entry]] = system[0, width]
+        else:
+            _solve(system, gram, other[patch], values[patch], users.slots[entry : entry + count])
+        entry += count
+    if atom == len(atoms):
+        return
+    # With the atom at zero, taking off every pair leaves R_k, which still holds its share.
+    rest, first, last = atoms.copy(), users.starts[atom], users.starts[atom + 1]
+    rest[atom], target[:] = 0, 0
+    for entry in range(first, last):
+        patch, slot, later = users.signals[entry], users.slots[entry], min(entry + AHEAD, last - 1)
+        prefetch(seen, users.signals[later] * width + users.slots[later], 0)
+        prefetch(values, users.signals[later], 0)
+        prefetch(own, users.signals[later], 0)
+        prefetch(other, users.signals[later], 0)
+        partner = at(other, patch, slot)
+        for column in range(0, size, lanes_of(atoms)):
+            rolled()
+            line = load(seen, patch * width + slot, column)
+            for k in range(width):
+                rolled()
+                share = at(values, patch, k) * at(gram, partner, at(other, patch, k))
+                line -= share * load(rest, at(own, patch, k), column)
+            store(wanted, entry - first, column, line)
+            store(target, 0, column, load(target, 0, column) + at(values, patch, slot) * line)
+
+
+@routine
+def _solve(system: Array, gram: Array, other: Array, values: Array, slots: Array) -> None:
+    """Least squares for the coefficients of one atom with its several partners in one patch.
+
+    It solves for the change, so a partner that has become dependent simply keeps its value.
+    """
+    count, side = len(slots), system.shape[1] - 1
+    for i in range(count):
+        for j in range(count):
+            rolled()
+            system[i, j] = gram[other[slots[i]], other[slots[j]]]
+            system[i, side] -= system[i, j] * values[slots[j]]
+    for i in range(count):
+        inverse = 1 / system[i, i] if system[i, i] > 64 * np.finfo(gram.dtype).eps else 0.0
+        system[i, i] = inverse
+        for below in range(i + 1, count):
+            ratio = system[below, i] * inverse
+            system[below, side] -= ratio * system[i, side]
+            for j in range(i + 1, count):
+                rolled()
+                system[below, j] -= ratio * system[i, j]
+    for i in range(count - 1, -1, -1):
+        for j in range(i + 1, count):
+            rolled()
+            system[i, side] -= system[i, j] * system[j, side]
+        system[i, side] *= system[i, i]
+        values[slots[i]] += system[i, side]
