@@ -16,6 +16,8 @@ from .core.interfaces import Learner
 from .kernels.arrays import Array
 from .plugin import registry
 
+__all__ = ["DictionaryLearner"]
+
 FLOATS = [np.float64, np.float32]
 
 

@@ -10,6 +10,7 @@ table = dlbench.run(
     settings={"n_train": 4000, "sparsity": [4, 8], "ak-svd.iterations": 20},
     seeds=2,
 )
+assert (table["status"] == "ok").all(), table["reason"]
 means = table.groupby(["sparsity", "algorithm"])[["rmse", "learn_seconds", "coherence"]].mean()
 print(means.round(4))
 print("The report is results/runs/example/report.html")

@@ -39,4 +39,5 @@ if __name__ == "__main__":
     table = dlbench.run(
         tasks=Compression, algorithms=["dct", "mini-batch"], settings={"bits": [4, 6, 8]}, seeds=2
     )
+    assert (table["status"] == "ok").all(), table["reason"]
     print(table.groupby(["settings", "algorithm"])["snr"].mean())

@@ -133,6 +133,18 @@ def test_a_metric_with_no_direction_cannot_rank(tiny_suite, tmp_path):
         dlbench.run(tiny_suite, tmp_path, plugins=Peak, rank_by="peak")
 
 
+def test_a_notebooks_class_with_checked_fields_reaches_the_worker(tiny_suite, tmp_path, no_report):
+    @dataclass(frozen=True)
+    class Few(dlbench.Learner):
+        name = "few"
+        count: dlbench.Count = 5
+
+        def learn(self, signals, context):
+            yield dlbench.Dense.from_samples(signals, self.count, context.rng)
+
+    assert dlbench.run(tiny_suite, tmp_path, algorithms=Few)["n_atoms"].tolist() == [5]
+
+
 @dataclass(frozen=True)
 class Examples(dlbench.Learner):
     name = "examples"

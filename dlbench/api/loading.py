@@ -14,7 +14,7 @@ from dlbench.plugin import registry
 
 
 def load_dictionary(path: str | os.PathLike[str], *, atoms_only: bool = False) -> Dictionary:
-    """Read a dictionary that `save` wrote. The file is never unpickled, and imports nothing.
+    """Read a dictionary that `save` wrote. The file is never unpickled.
 
     Args:
         path: The .npz file.

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import copyreg
 import dataclasses
 import math
 import typing
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
 from typing import Annotated, Any, TypeAlias, TypeVar
 
 import msgspec
@@ -26,6 +27,9 @@ Share: TypeAlias = Annotated[float, msgspec.Meta(gt=0, le=1)]
 
 Amount: TypeAlias = Annotated[float, msgspec.Meta(ge=0)]
 """A parameter that is zero or more."""
+
+# A class from a notebook goes to a worker with its annotations, which msgspec cannot pickle.
+copyreg.pickle(msgspec.Meta, lambda meta: (partial(msgspec.Meta, **dict(meta.__rich_repr__())), ()))
 
 
 def names(plugin: Any) -> list[str]:
