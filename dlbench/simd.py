@@ -1,4 +1,4 @@
-"""For a plugin that needs a compiled kernel of its own: the tools that ours are written with.
+"""The tools that dlbench's CPU kernels are written with, for plugins that need their own.
 
 Importing this imports Numba, which is slow, so keep kernels in a module that `learn` imports.
 """

@@ -96,10 +96,10 @@ def test_the_lazy_search_makes_the_choices_of_the_full_scan(monkeypatch, rng, cl
 
 
 @pytest.mark.parametrize("p", [1, 9, 200])
-def test_rough_products_keep_to_their_bound(rng, dtype, p):
+def test_int16_products_keep_to_their_bound(rng, dtype, p):
     # Equal magnitudes make every rounding err the same way, which is the worst case.
     atoms = np.concatenate([rng.standard_normal((37, p)), np.ones((1, p))]).astype(dtype)
-    panels = int16_screen.rough_panels(readable(atoms))[0]
+    panels = int16_screen.int16_panels(readable(atoms))[0]
     whole = panels.transpose(0, 2, 1).reshape(48, -1).copy().view(np.int16)[:38].astype(float)
     unit = reference.unit(atoms.astype(float))
     errors = abs(whole @ whole.T - int16_screen.ONE**2 * unit @ unit.T)

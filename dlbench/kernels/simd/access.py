@@ -46,12 +46,15 @@ def _loader(size: int) -> Any:
 
 
 load = _loader(VECTOR_BYTES)
+"""`load(array, row, column)` returns the 64-byte vector that starts at `array[row, column]`."""
+
 load_tile = _loader(TILE_BYTES)
+"""`load_tile(array, row, column)` returns the four vectors from `array[row, column]` on, as one."""
 
 
 @intrinsic
 def load_first(typing: Any, array: Any, row: Any, column: Any, count: Any) -> Any:
-    """As `load`, but only `count` items are read, and the other lanes are zero."""
+    """Load `count` items from `array[row, column]` on into a vector whose other lanes are zero."""
     vector = Vector(array.dtype, VECTOR_BYTES)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -67,7 +70,7 @@ def load_first(typing: Any, array: Any, row: Any, column: Any, count: Any) -> An
 
 @intrinsic
 def at(typing: Any, array: Any, row: Any, column: Any) -> Any:
-    """`array[row, column]`, without the test for negative indices."""
+    """Return `array[row, column]`, without Numba's test for negative indices."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, signature, values, array.dtype))
@@ -89,7 +92,7 @@ def store(typing: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
 def transpose_square(
     typing: Any, source: Any, row: Any, column: Any, target: Any, to_row: Any, to_column: Any
 ) -> Any:
-    """Copy a square, half a vector wide, from one place to another, transposed."""
+    """Copy a square block, half a vector wide, from `source` to `target`, transposed."""
     half = Vector(source.dtype, VECTOR_BYTES // 2)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:

@@ -26,7 +26,7 @@ def round_up(count: int, multiple: int) -> int:
 
 
 def padded(count: int, dtype: np.dtype[Any], size: int = VECTOR_BYTES) -> int:
-    """The fewest items, no fewer than `count`, that fill whole runs of `size` bytes."""
+    """Round `count` items of `dtype` up to a whole multiple of `size` bytes, in items."""
     return round_up(count, size // dtype.itemsize)
 
 
@@ -42,7 +42,9 @@ def _to_next_line(memory: Array) -> Any:
 
 
 def widened(matrix: Array, size: int = VECTOR_BYTES) -> Array:
-    """An aligned copy whose rows are padded with zeros to whole runs of `size` bytes."""
+    """Return an aligned copy of `matrix`, its rows padded with zeros to a multiple of
+    `size` bytes.
+    """
     *rest, width = matrix.shape
     copy = aligned((*rest, padded(width, matrix.dtype, size)), matrix.dtype)
     copy[..., :width] = matrix
@@ -50,7 +52,10 @@ def widened(matrix: Array, size: int = VECTOR_BYTES) -> Array:
 
 
 def readable(array: Array, dtype: Any = None) -> Array:
-    """A contiguous, read-only view or copy, so that every input meets one compiled signature."""
+    """Return a contiguous, read-only view or copy of `array`, in `dtype` or its working precision.
+
+    Numba compiles a kernel again for each layout and write flag; this gives all inputs the same.
+    """
     view = np.ascontiguousarray(array, dtype or precision(array))
     view = view.view() if view.flags.aligned else view.copy()
     view.setflags(write=False)
@@ -59,7 +64,10 @@ def readable(array: Array, dtype: Any = None) -> Array:
 
 @routine
 def multiply(left: Array, right: Array, column: int, out: Array, out_column: int) -> None:
-    """One strip of `left @ right`: from `column` of `right` to `out_column` of `out`."""
+    """Compute one vector's width of the columns of `left @ right`.
+
+    The columns start at `column` in `right`, and are written to `out` from `out_column` on.
+    """
     last = len(left) - 1
     for i0 in range(0, len(left), ROWS):
         # Past the end, the last row is simply computed again.
@@ -85,7 +93,7 @@ def multiply(left: Array, right: Array, column: int, out: Array, out_column: int
 
 @routine
 def multiply_wide(left: Array, right: Array, out: Array) -> None:
-    """`left @ right`, where the rows of `right` and `out` are padded to whole vectors."""
+    """Write `left @ right` to `out`. Rows of `right` and `out` must be padded to whole vectors."""
     for column in range(0, right.shape[1], lanes_of(right)):
         multiply(left, right, column, out, column)
 

@@ -21,11 +21,12 @@ from numba.core import caching, serialize, types
 from numba.core.registry import cpu_target
 
 LIBRARIES = {"numba", "llvmlite", "numpy", "scipy", *sys.stdlib_module_names}
-"""Their functions are not compiled from their Python source, so it is not read."""
+"""Packages whose functions Numba does not compile from source, so the digest has only names."""
 CONSTANTS = int | float | complex | str | bytes | slice | Enum | np.dtype | types.Type | None
 
 
 class KernelCache(caching.FunctionCache):
+    """Numba's cache of one function, with entries that are checked before they are loaded."""
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         stamp = self._impl.locator.get_source_stamp()
@@ -33,6 +34,7 @@ class KernelCache(caching.FunctionCache):
 
 
 class _SealedFiles(caching.IndexDataCacheFile):
+    """The cache's files. Each entry is stored with its seal, the digest that `_seal` computes."""
     def __init__(self, function: Callable[..., Any], *location: Any) -> None:
         super().__init__(*location)
         self._function = function
@@ -64,7 +66,10 @@ class _SealedFiles(caching.IndexDataCacheFile):
 
 
 def _facts(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[Any]:
-    """All that Numba would compile in from `value`, in code that mentions these `names`."""
+    """Yield everything in `value` that can affect the machine code, following its references.
+
+    Of a module, only the attributes in `names`, which the calling code mentions, are followed.
+    """
     if isinstance(value, np.ndarray | np.generic):
         yield value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest()
     elif isinstance(value, CONSTANTS):

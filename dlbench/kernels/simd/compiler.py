@@ -24,7 +24,7 @@ if numba.core.config.BOUNDSCHECK:
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    function.__qualname__ += f"_{_STAMP}"  # which names the cache's files
+    function.__qualname__ += f"_{_STAMP}"  # Numba names the cache's files after this
     compiled = numba.njit(function, nogil=True, error_model="numpy", fastmath={"contract"})
     with suppress(RuntimeError):  # nowhere to write: compile in each process
         compiled._cache = KernelCache(function)  # as `enable_caching` does with Numba's own
@@ -32,6 +32,9 @@ def kernel(function: F) -> F:
 
 
 def routine(function: F) -> F:
-    """Compile a function that kernels call. It may not allocate, and so counts no references."""
+    """Compile a function that only kernels call, and that is inlined into them.
+
+    It may not allocate arrays, because it is compiled without reference counting.
+    """
     options: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
     return cast(F, numba.njit(function, error_model="numpy", fastmath={"contract"}, **options))

@@ -1,4 +1,4 @@
-"""Magnitudes that carry their position, so that one maximum finds both."""
+"""Magnitudes that carry their position in their lowest bits, so one maximum is also an argmax."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def tag(typing: Any, vector: Any, position: Any, mask: Any) -> Any:
 
 @intrinsic
 def tag_lanes(typing: Any, vector: Any) -> Any:
-    """As `tag`, with each lane's own number as its position."""
+    """Return the magnitudes of `vector`, each with its lane's number in its lowest bits."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         word, mask = ir.IntType(vector.dtype.bitwidth), vector.lanes - 1
@@ -50,7 +50,7 @@ def tag_lanes(typing: Any, vector: Any) -> Any:
 
 @intrinsic
 def position_of(typing: Any, scalar: Any, mask: Any) -> Any:
-    """The position that a tagged magnitude remembers."""
+    """Return the position that `tag` or `tag_lanes` stored in the `mask` bits of `scalar`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         word = types.Integer.from_bitwidth(scalar.bitwidth)

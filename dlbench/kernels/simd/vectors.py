@@ -3,8 +3,8 @@
 A vector is 64 bytes of floats and a tile is four vectors. LLVM splits both into whatever
 registers the machine has. They take `+`, `-` and `*`, with each other or with a scalar.
 
-There are vectors of int32 too. To `*`, each int32 is a pair of int16, and the result is the inner
-product of two pairs: one instruction does twice the work that it does on float32.
+There are vectors of int32 too. `*` treats each int32 as a pair of int16 and gives the inner product
+of two pairs, so one instruction does twice the work that it does on float32.
 """
 
 from __future__ import annotations
@@ -20,6 +20,7 @@ from numba.extending import intrinsic, models, overload, register_model
 
 VECTOR_BYTES = 64
 TILE_BYTES = 4 * VECTOR_BYTES
+"""The size in bytes of a tile, which is the four vectors that `load_tile` reads at once."""
 
 
 class Vector(types.Type):
@@ -38,6 +39,7 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def splat(builder: Any, scalar: Any, lanes: int) -> Any:
+    """Emit the LLVM code for a vector that has `scalar` in each of its `lanes`."""
     blank = ir.Constant(ir.VectorType(scalar.type, lanes), ir.Undefined)
     first = builder.insert_element(blank, scalar, ir.IntType(32)(0))
     return builder.shuffle_vector(first, blank, ir.VectorType(ir.IntType(32), lanes)(None))
@@ -56,7 +58,7 @@ def _operands(context: Any, builder: Any, signature: Any, values: Any) -> list[A
 
 @intrinsic
 def rolled(typing: Any) -> Any:
-    """Keep the enclosing loop from being unrolled, whose set-up costs more than a short loop."""
+    """Keep LLVM from unrolling the enclosing loop. On a short loop, unrolling costs time."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         nothing = ir.InlineAsm(ir.FunctionType(ir.VoidType(), []), "", "", side_effect=True)
@@ -80,6 +82,7 @@ def zero(typing: Any, array: Any) -> Any:
 
 
 def _lanewise(build: Callable[[Any, Any, Any], Any]) -> Any:
+    """Make an intrinsic of two operands, vectors or scalars, whose LLVM code `build` emits."""
     def apply(typing: Any, left: Any, right: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             return build(builder, *_operands(context, builder, signature, values))
@@ -94,6 +97,7 @@ def _of_integers(vector: Any) -> bool:
 
 
 def suffix(vector: Any) -> str:
+    """Return the name of the vector's type in LLVM's intrinsics, such as "v16f32"."""
     return f"v{vector.type.count}{vector.type.element.intrinsic_name}"
 
 
@@ -106,6 +110,7 @@ def _multiply_pairs(builder: Any, left: Any, right: Any) -> Any:
 
 
 def _define(on_floats: str, on_integers: Callable[[Any, Any, Any], Any], *operators: Any) -> None:
+    """Overload `operators` for vectors, given the instruction for floats and for integers."""
     def build(builder: Any, left: Any, right: Any) -> Any:
         if _of_integers(left):
             return on_integers(builder, left, right)
@@ -127,9 +132,11 @@ _define("fsub", ir.IRBuilder.sub, operator.sub, operator.isub)
 _define("fmul", _multiply_pairs, operator.mul, operator.imul)
 
 exceeds = _lanewise(lambda builder, a, b: builder.uitofp(builder.fcmp_ordered(">", a, b), a.type))
+"""`exceeds(a, b)` returns a vector of floats: 1 in each lane where `a > b`, and 0 elsewhere."""
 
 
 def call(builder: Any, name: str, result: Any, arguments: list[Any], *flags: str) -> Any:
+    """Emit a call to the LLVM intrinsic `name`, with these fast-math `flags`."""
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     function = cgutils.get_or_insert_function(builder.module, kind, name)
     return builder.call(function, arguments, fastmath=flags)
@@ -144,10 +151,14 @@ def _extreme(name: str) -> Any:
 
 
 maximum = _extreme("max")
+"""`maximum(a, b)` returns the larger value in each lane. Neither may hold NaN."""
+
 minimum = _extreme("min")
+"""`minimum(a, b)` returns the smaller value in each lane. Neither may hold NaN."""
 
 
 def _reducer(on_floats: str, on_integers: str, *start: float) -> Any:
+    """Make an intrinsic that reduces a vector to a scalar, by the named LLVM reductions."""
     def reduce(typing: Any, vector: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             element, function = (
@@ -165,7 +176,10 @@ def _reducer(on_floats: str, on_integers: str, *start: float) -> Any:
 
 
 total = _reducer("fadd", "add", -0.0)
+"""`total(vector)` returns the sum of the lanes, added in an unspecified order."""
+
 largest = _reducer("fmax", "smax")
+"""`largest(vector)` returns the largest of the lanes, none of which may be NaN."""
 
 
 @intrinsic
@@ -181,7 +195,7 @@ def magnitudes(typing: Any, vector: Any) -> Any:
 
 @intrinsic
 def lanes_above(typing: Any, vector: Any, bound: Any) -> Any:
-    """A set bit for each lane of a vector of integers that exceeds `bound`."""
+    """Return a bit mask of the lanes of the integer `vector` that exceed `bound`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         bounds = splat(builder, context.cast(builder, values[1], bound, vector.dtype), vector.lanes)

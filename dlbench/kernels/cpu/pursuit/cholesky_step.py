@@ -1,4 +1,4 @@
-"""The CPU's one step of orthogonal matching pursuit, for unit atoms.
+"""One step of orthogonal matching pursuit on unit atoms, which every CPU coder shares.
 
 The step needs the best atom's correlation with the residual, and its inner products with the
 support, which is the list of atoms chosen so far. Each coder finds those in its own way.
@@ -24,7 +24,7 @@ COEFFICIENTS, INNER, _INVERSE_PIVOTS, _OVERLAPS, _MIX = range(5)
 
 @kernel
 def workspaces(count: int, values: Array) -> Array:
-    """The `work` of `count` signals whose coefficients will go to rows of `values`."""
+    """Allocate a `work` array for each of `count` signals; `values.shape[1]` is the sparsity."""
     side = (values.shape[1] + lanes_of(values) - 1) // lanes_of(values) * lanes_of(values)
     return np.zeros((count, _MIX + 2 * side, side), values.dtype)
 
@@ -39,7 +39,11 @@ def begin(work: Array) -> None:
 
 @routine
 def target_for(work: Array, energy: float, tolerance: float) -> float:
-    """The residual energy at which a signal of this energy is done."""
+    """Return the residual energy at which coding stops, for a signal of the given `energy`.
+
+    It is infinite for a signal too small to code, and minus infinity if `tolerance` is too fine for
+    this precision to resolve.
+    """
     if energy < np.finfo(work.dtype).tiny:
         return np.inf
     trusted = tolerance**2 > RESOLUTION * np.finfo(work.dtype).eps * energy
@@ -48,23 +52,32 @@ def target_for(work: Array, energy: float, tolerance: float) -> float:
 
 @routine
 def out_of_digits(work: Array, chosen: int, left: float, energy: float, done: bool) -> bool:
-    """Whether a float32 signal, with this energy `left` after `chosen` atoms, needs float64."""
+    """Whether a float32 signal must be coded again in float64.
+
+    `left` is its residual energy after `chosen` atoms, and `done` says that coding has ended.
+    """
     share = PARALLEL if chosen == 1 else -np.inf if done else RESOLUTION
     return work.itemsize == 4 and left < share * np.finfo(work.dtype).eps * energy
 
 
 @routine
 def mark(indices: Array, row: int, values: Array) -> None:
-    """Ask for a signal to be coded again, if there is a wider precision than that of `values`."""
+    """Flag signal `row` to be coded again in float64, by complementing its first index.
+
+    It does nothing if `values` is already float64. `kernels.recoding` looks for the flag.
+    """
     if values.itemsize == 4:
         indices[row, 0] = ~indices[row, 0]
 
 
 @routine
 def advance(work: Array, chosen: int, correlation: Any, energy: float) -> float:
-    """Take the atom whose inner products are in row INNER, and return the energy that it removes.
+    """Add an atom to the support, and return the residual energy that it removes.
 
-    An atom that does not help is refused, with zero. `energy` is that of the whole signal.
+    Row INNER holds the atom's inner products with the `chosen` atoms before it, `correlation` is
+    its correlation with the residual, and `energy` is that of the whole signal. If the correlation
+    is only rounding, or the atom lies in the support's span, it is not added and the result is
+    zero.
     """
     epsilon = np.finfo(work.dtype).eps
     pivot, square = _overlaps(work, chosen), np.float64(correlation) ** 2
@@ -79,7 +92,11 @@ def advance(work: Array, chosen: int, correlation: Any, energy: float) -> float:
 
 @routine
 def look_up(work: Array, chosen: int, table: Array, rows: Array, atom: int, first: Any) -> Any:
-    """Fill row INNER from the support's Gram rows, and return the correlation that was `first`."""
+    """Return `atom`'s correlation with the residual, given `first`, that with the signal.
+
+    It also copies the atom's inner products with the support into row INNER. The Gram row of the
+    support's k-th atom is `table[rows[k]]`.
+    """
     for k in range(chosen):
         rolled()
         inner = at(table, rows[k], atom)
@@ -90,6 +107,7 @@ def look_up(work: Array, chosen: int, table: Array, rows: Array, atom: int, firs
 
 @routine
 def finish(work: Array, chosen: int, values: Array) -> None:
+    """Copy the coefficients of the `chosen` atoms from `work` to `values`."""
     for k in range(chosen):
         rolled()
         values[k] = work[COEFFICIENTS, k]
@@ -97,7 +115,9 @@ def finish(work: Array, chosen: int, values: Array) -> None:
 
 @routine
 def _overlaps(work: Array, chosen: int) -> Any:
-    """Project the atom on each orthogonalised one, and return its squared distance from them."""
+    """Project the new atom on the orthogonalised ones; return its squared distance to their
+    span.
+    """
     inside, transposed = zero(work), _MIX + work.shape[1]
     for start in range(0, chosen, lanes_of(work)):
         rolled()

@@ -1,8 +1,9 @@
-"""OMP over a dictionary of two halves, where each signal sees one basis of each union.
+"""OMP over a dictionary of two halves, each either plain atoms or a union of orthonormal bases.
 
-Signals that share a pair of bases share a Gram matrix. Its diagonal blocks never change (for a
-basis they are the identity), so a new pair costs only its cross block. The correlations are those
-that chose the bases.
+A signal uses only one basis, or block, of each union. Signals that chose the same pair of blocks
+share a Gram matrix. Its diagonal blocks never change (for a basis they are the identity), so a new
+pair costs only its cross block. The correlations that were computed to choose the bases are reused
+for the pursuit.
 """
 
 from __future__ import annotations
@@ -35,7 +36,7 @@ class _Half(NamedTuple):
 
 
 def _half(atoms: Array, signals: Array, offset: int) -> tuple[_Half, Array]:
-    """A half, and the Gram matrix of any one of its blocks."""
+    """Prepare one half for coding. Return it, and the Gram matrix that all its blocks share."""
     if atoms.ndim == 3:
         blocks = like(atoms, signals)
         factors, gram = np.ones(blocks.shape[:2], blocks.dtype), np.eye(blocks.shape[1])
@@ -69,7 +70,7 @@ def omp_composite(
             _correlate(batch, half, sparsity, tolerance or 0.0, blocks, correlations)
         _code(batch, correlations, chosen, left, right, gram, tolerance or 0.0, indices, values)
 
-    # The batches are long, so that each meets a pair of bases for many signals.
+    # The batches are long, so that many signals in each share a pair of bases.
     n_atoms, work = left.factors.size + right.factors.size, size * signals.shape[1]
     return code_in_batches(code, signals, n_atoms, sparsity, tolerance, work)
 
@@ -78,7 +79,7 @@ def omp_composite(
 def _correlate(
     signals: Array, half: _Half, sparsity: int, tolerance: float, chosen: Array, out: Array
 ) -> None:
-    """Each signal's best block, and its correlations with that block's atoms."""
+    """Write each signal's best block to `chosen`, and its correlations with that block to `out`."""
     lanes, size, columns = lanes_of(signals), half.blocks.shape[1], half.transposed.shape[2]
     if len(half.blocks) == 1:
         for start in range(0, len(signals), 48):
@@ -115,6 +116,7 @@ def _code(
     indices: Array,
     values: Array,
 ) -> None:
+    """Run OMP on the signals, sorted by pair of blocks so that each cross block is formed once."""
     scan = stored_scan(table, values)
     n_left, n_right, lanes = left.blocks.shape[1], right.blocks.shape[1], lanes_of(signals)
     order = np.argsort(chosen[0] * len(right.blocks) + chosen[1], kind="mergesort")

@@ -19,7 +19,7 @@ from .cholesky_step import mark
 from .full_scan import stored_scan
 from .gram_matrix import gram_matrix, multiply_panels, normalised, panels
 from .greedy_loop import pursue
-from .int16_screen import PAIRS, rough_panels
+from .int16_screen import PAIRS, int16_panels
 from .lazy_scan import lazy_search
 from .residual_search import code_directly
 
@@ -35,6 +35,7 @@ BatchCoder = Callable[[Array, Array, Array], None]
 
 
 def omp(signals: Array, atoms: Array, sparsity: int, tolerance: float | None) -> Codes:
+    """Code `signals` by the route that `route_costs` predicts to be the fastest."""
     atoms = readable(like(atoms, signals))
     steps = sparsity if tolerance is None else _likely_steps(signals, atoms, sparsity, tolerance)
     route, work = route_costs.cheapest(len(signals), *atoms.shape, atoms.itemsize, steps)
@@ -43,7 +44,10 @@ def omp(signals: Array, atoms: Array, sparsity: int, tolerance: float | None) ->
 
 
 def _likely_steps(signals: Array, atoms: Array, sparsity: int, tolerance: float) -> float:
-    """How many atoms the tolerance calls for. Where a wrong guess is costly, it is measured."""
+    """Estimate how many atoms a signal needs to reach `tolerance`.
+
+    On large problems, where a wrong guess would be costly, a few signals are coded to find out.
+    """
     if len(atoms) <= 512 or len(signals) <= 8 * PROBES or sparsity <= 4:
         return typical_steps(sparsity, tolerance)
     probes = readable(signals[:: len(signals) // PROBES][:PROBES])
@@ -65,7 +69,7 @@ def by_residuals(atoms: Array, sparsity: int, tolerance: float) -> BatchCoder:
 
 def by_int16_screen(atoms: Array, sparsity: int, tolerance: float) -> BatchCoder:
     """Copy the atoms to 16 bits first, which makes each pass over them cheaper."""
-    strips, factors = rough_panels(atoms)
+    strips, factors = int16_panels(atoms)
     _check(atoms, factors)
     return lambda batch, *codes: code_directly(batch, atoms, strips, factors, tolerance, *codes)
 
@@ -83,7 +87,10 @@ ROUTES = {"residuals": by_residuals, "int16": by_int16_screen, "gram": by_gram_m
 
 
 def _check(atoms: Array, factors: Array) -> None:
-    """Refuse unusable atoms. Their norms are known already, so this seldom has to read them."""
+    """Raise `OutOfRange` for atoms that are not finite, or too large or small.
+
+    `factors` holds their inverse norms, which usually settle this without reading the atoms.
+    """
     if not _ordinary(factors):
         ranges.check(atoms, "atoms", atoms.dtype)
 
@@ -107,6 +114,7 @@ def _code(
     indices: Array,
     values: Array,
 ) -> None:
+    """Code a batch of signals from their correlations with the atoms and the Gram matrix."""
     correlations = np.zeros((BLOCK, (len(strips) + 3) // 4 * 4 * lanes_of(strips)), signals.dtype)
     scan = stored_scan(gram, values)
     lazy = lazy_search(gram, correlations.shape[1], values.shape[1])

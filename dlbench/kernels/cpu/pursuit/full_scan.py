@@ -1,4 +1,4 @@
-"""The Gram rows of a signal's support, and the scan of them for the best atom."""
+"""The search for the best atom that reads the Gram row of every atom chosen so far."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from .cholesky_step import COEFFICIENTS, workspaces
 
 
 class Scan(NamedTuple):
-    """One thread's scratch memory."""
+    """One thread's scratch memory: the support's Gram rows, and the state of `cholesky_step`."""
 
     table: Array  # holds the Gram rows of the support
     rows: Array  # where each of them lies in `table`
@@ -27,12 +27,16 @@ class Scan(NamedTuple):
 
 @kernel
 def stored_scan(gram: Array, values: Array) -> Scan:
+    """Return a `Scan` that reads its rows from the whole Gram matrix `gram`."""
     rows = np.zeros(values.shape[1], np.uintp)
     return Scan(gram, rows, workspaces(1, values)[0], gram[:0], gram[:0])
 
 
 @kernel
 def kronecker_scan(left: Array, right: Array, width: int, values: Array) -> Scan:
+    """Return a `Scan` that builds rows of the Gram matrix `kron(left, right)` as they are
+    needed.
+    """
     table = np.zeros((values.shape[1], width + lanes_of(left)), left.dtype)
     return Scan(table, np.zeros(len(table), np.uintp), workspaces(1, values)[0], left, right)
 
@@ -53,7 +57,10 @@ def supply_row(scan: Scan, atom: int, slot: int) -> int:
 
 @routine
 def less_rows(live: Any, scan: Scan, first: int, stop: int, start: int) -> Any:
-    """A tile of correlations, less the shares of the support's atoms from `first` to `stop`."""
+    """Subtract the support's atoms `first:stop` from `live`, the correlations at column `start`.
+
+    Each atom contributes its coefficient times a tile of its Gram row.
+    """
     for k in range(first, stop):
         rolled()
         live -= at(scan.work, COEFFICIENTS, k) * load_tile(scan.table, scan.rows[k], start)
@@ -62,7 +69,10 @@ def less_rows(live: Any, scan: Scan, first: int, stop: int, start: int) -> Any:
 
 @routine
 def best_atom(correlations: Array, signal: int, scan: Scan, chosen: int) -> int:
-    """The atom most correlated with the residual. Those correlations never leave registers."""
+    """Return the atom that is most correlated with the residual.
+
+    The residual's correlations are computed a tile at a time in registers, and never stored.
+    """
     tile = 4 * lanes_of(correlations)
     best, best_start = correlations.dtype.type(-1), 0
     for start in range(0, correlations.shape[1], tile):

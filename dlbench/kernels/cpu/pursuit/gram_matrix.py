@@ -16,19 +16,19 @@ from dlbench.kernels.threads import map_batches, use_threads
 
 @routine
 def inverse_root(energy: Any) -> Any:
-    """Zero for an energy that has lost its digits to underflow."""
+    """Return 1 / sqrt(energy), or zero if `energy` is zero or has underflowed."""
     real = type(energy)
     return real(1) / np.sqrt(energy) if energy >= np.finfo(real).tiny else real(0)
 
 
 @routine
 def unit_factor(atoms: Array, atom: int) -> float:
-    """What takes an atom to unit norm. A zero atom stays zero."""
+    """Return the factor that scales `atoms[atom]` to unit norm, or zero for a zero atom."""
     return inverse_root(dot(atoms, atom, atoms, atom, atoms.shape[1]))
 
 
 def normalised(atoms: Array, signals: Array) -> tuple[Array, Array]:
-    """`atoms` at unit norm in the precision of `signals`, and the factors that took them there."""
+    """Return `atoms` at unit norm in the precision of `signals`, and each atom's scale factor."""
     atoms = readable(like(atoms, signals))
     unit, factors = np.empty_like(atoms), np.empty(len(atoms), atoms.dtype)
     _normalise(atoms, unit, factors)
@@ -60,7 +60,7 @@ def _fill_panels(atoms: Array, strips: Array) -> None:
 
 @routine
 def multiply_panels(left: Array, strips: Array, out: Array) -> None:
-    """`left @ atoms.T`, where `strips` is `panels(atoms)`."""
+    """Write `left @ atoms.T` to `out`, where `strips` is `panels(atoms)`."""
     for strip in range(len(strips)):
         multiply(left, strips[strip], 0, out, strip * lanes_of(strips))
 
@@ -70,7 +70,8 @@ def gram_matrix(atoms: Array, strips: Array) -> Array:
     # The spare vector keeps rows from lying a power of two apart, where they share cache sets.
     width = padded(len(atoms), atoms.dtype, TILE_BYTES) + strips.shape[2]
     gram = aligned((len(atoms), width), atoms.dtype, np.empty)
-    # Bands are whole vectors and whole steps of `multiply`. Taller ones reread the atoms less.
+    # Each thread fills a band of rows, whose height is a multiple of the vector width and of the
+    # rows in a step of `multiply`. Taller bands read the atoms fewer times.
     step = 3 * strips.shape[2] * min(gram[0].nbytes // 4096 + 1, atoms.itemsize)
     with use_threads(None if len(atoms) * atoms.size > 2 * BATCH_WORK[0] else 1):
         map_batches(lambda rows: _fill_gram(atoms[rows], rows.start, strips, gram), len(gram), step)

@@ -1,4 +1,4 @@
-"""The OMP loop for a dictionary whose Gram rows are at hand.
+"""The OMP loop for a dictionary whose Gram rows are stored or cheap to build.
 
 It sees a signal only through its correlations with the atoms. Dense, separable and composite
 dictionaries each supply those, and the rows, in their own way.

@@ -34,8 +34,11 @@ ONE = 32760
 """The norm that atoms and residuals are scaled to, so that any product of two fits in 32 bits."""
 
 
-def rough_panels(atoms: Array) -> tuple[Array, Array]:
-    """The `panels` of the unit atoms, two features to an item, and the atoms' unit factors."""
+def int16_panels(atoms: Array) -> tuple[Array, Array]:
+    """Return the unit atoms rounded to int16, and the factors that scale `atoms` to unit norm.
+
+    The layout is that of `gram_matrix.panels`, with two features packed into each int32.
+    """
     shape = -(-len(atoms) // LANES), (atoms.shape[1] + 1) // 2, LANES
     strips, factors = aligned(shape, PAIRS, np.empty), np.empty(len(atoms), atoms.dtype)
 
@@ -49,7 +52,7 @@ def rough_panels(atoms: Array) -> tuple[Array, Array]:
 
 @kernel
 def new_pairs(count: int, rows: Array) -> Array:
-    """Room for `count` of these rows, rounded."""
+    """Allocate `count` rows as long as those of `rows`, for int16 values packed two to an int32."""
     return np.zeros((count, (rows.shape[1] + LANES - 1) // LANES * LANES // 2), np.int32)
 
 
@@ -69,7 +72,7 @@ def _fill_panels(atoms: Array, factors: Array, strips: Array) -> None:
 
 @routine
 def _round(source: Array, row: int, scale: float, target: Array, to_row: int) -> None:
-    """`target` is padded to whole vectors."""
+    """Round `scale * source[row]` into the int16 `target[to_row]`, padded to whole vectors."""
     for start in range(0, source.shape[1], lanes_of(source)):
         rolled()
         items = load_first(source, row, start, source.shape[1] - start)
@@ -78,13 +81,13 @@ def _round(source: Array, row: int, scale: float, target: Array, to_row: int) ->
 
 @routine
 def round_residual(residuals: Array, row: int, halves: Array) -> None:
-    """Write a residual, at the norm ONE, as 16-bit integers."""
+    """Scale `residuals[row]` to the norm ONE, and round it into the int16 `halves[row]`."""
     _round(residuals, row, ONE * unit_factor(residuals, row), halves, row)
 
 
 @routine
 def product_error(n_features: int) -> float:
-    """A bound on the error of a rough correlation.
+    """A bound on the error of an int16 correlation.
 
     Each rounding is at most 1/2, and a vector's 1-norm is at most sqrt(p) times its norm, which
     gives sqrt(p) ONE + p / 4. The rest covers the rounding of the floats.
@@ -93,8 +96,11 @@ def product_error(n_features: int) -> float:
 
 
 @routine
-def multiply_rough(pairs: Array, strips: Array, out: Array) -> None:
-    """The rough correlations of rounded residuals. Unlike `multiply`, it is quick on a few rows."""
+def multiply_int16(pairs: Array, strips: Array, out: Array) -> None:
+    """Write the correlations of the rounded residuals `pairs` with the rounded atoms to `out`.
+
+    Unlike `multiply`, it is quick even on fewer than ROWS residuals.
+    """
     spare = len(pairs) % ROWS
     whole = len(pairs) - (spare if spare < 4 else 0)
     for index in range(len(strips)):
@@ -108,20 +114,24 @@ def multiply_rough(pairs: Array, strips: Array, out: Array) -> None:
 
 
 @routine
-def highest(rough: Array, row: int, count: int) -> int:
-    """The largest magnitude among the first `count` of a row, which is padded with zeros."""
-    peaks = zero(rough)
+def highest(products: Array, row: int, count: int) -> int:
+    """Return the largest magnitude in `products[row, :count]`. Zeros must pad the row."""
+    peaks = zero(products)
     for start in range(0, count, LANES):
-        peaks = maximum(peaks, magnitudes(load(rough, row, start)))
+        peaks = maximum(peaks, magnitudes(load(products, row, start)))
     return largest(peaks)
 
 
 @routine
-def shortlist(rough: Array, row: int, count: int, lead: int, error: float, out: Array) -> int:
-    """List the places that may truly beat a rough magnitude of `lead`, and return how many."""
+def shortlist(products: Array, row: int, count: int, lead: int, error: float, out: Array) -> int:
+    """List in `out` the columns of `products[row, :count]` that may be the best atom.
+
+    They are those whose magnitude is within twice `error` of `lead`, the largest so far. Returns
+    how many there are.
+    """
     found, bound = 0, max(lead - int(2 * error) - 1, -1)
     for start in range(0, count, LANES):
-        bits = lanes_above(magnitudes(load(rough, row, start)), bound)
+        bits = lanes_above(magnitudes(load(products, row, start)), bound)
         while bits:
             out[found] = place = start + trailing_zeros(bits)
             found += place < count

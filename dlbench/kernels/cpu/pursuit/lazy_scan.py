@@ -33,6 +33,7 @@ _ESTIMATE, _REACH, _PEAKS, _APPLIED = range(4)
 
 
 class Lazy(NamedTuple):
+    """The settings of the lazy search, and one thread's scratch memory."""
     steps: int  # how many atoms are chosen this way; after that, one step alone loosens the bound
     spread: float  # the mean square of an inner product between two atoms
     slack: float  # the largest useful bound, as a share of the best correlation
@@ -41,7 +42,7 @@ class Lazy(NamedTuple):
 
 @kernel
 def lazy_search(gram: Array, width: int, sparsity: int) -> Lazy:
-    """The settings for this Gram matrix, and one thread's scratch memory."""
+    """Set up the lazy search for `gram`. Its `steps` is zero if the full scan is as quick."""
     row_bytes = len(gram) * gram.itemsize
     if row_bytes < MIN_ROW_BYTES or sparsity < MIN_STEPS:
         return Lazy(0, 0.0, 0.0, gram[:0])
@@ -58,8 +59,9 @@ def lazy_search(gram: Array, width: int, sparsity: int) -> Lazy:
 def _update(
     source: Array, row: int, first: int, scan: Scan, chosen: int, slope: Any, scratch: Array
 ) -> int:
-    """Take the rows from `first` on off the estimate in `source`, and note each tile's bound.
+    """Subtract the support's Gram rows from `first` on from `source[row]`, as the new estimate.
 
+    It also updates each atom's reach, and stores each tile's highest upper bound on a correlation.
     Returns the atom whose bound is highest.
     """
     lanes, newest = lanes_of(source), scan.rows[chosen - 1]
@@ -82,6 +84,7 @@ def _update(
 
 @routine
 def _exact_peak(correlations: Array, signal: int, scan: Scan, chosen: int, start: int) -> Any:
+    """Return the largest exact correlation, tagged, in the vector of atoms from `start` on."""
     live = load(correlations, signal, start)
     for k in range(chosen):
         rolled()
@@ -93,7 +96,10 @@ def _exact_peak(correlations: Array, signal: int, scan: Scan, chosen: int, start
 def best_lazily(
     correlations: Array, signal: int, scan: Scan, chosen: int, last: Any, lazy: Lazy
 ) -> int:
-    """The best atom, given `chosen` > 0 of them, the `last` of which had this correlation."""
+    """Return the atom that is most correlated with the residual, after `chosen` > 0 atoms.
+
+    `last` is the correlation that the newest atom had when it was chosen.
+    """
     scratch, lanes, real = lazy.scratch, lanes_of(correlations), correlations.dtype.type
     for ahead in range(AHEAD):
         prefetch(scan.table, scan.rows[chosen - 1], ahead * lanes)

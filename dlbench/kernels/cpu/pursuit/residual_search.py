@@ -30,7 +30,7 @@ from .gram_matrix import inverse_root
 from .int16_screen import (
     LANES,
     highest,
-    multiply_rough,
+    multiply_int16,
     new_pairs,
     product_error,
     round_residual,
@@ -39,9 +39,9 @@ from .int16_screen import (
 
 BLOCK = 48
 BLOCK_ITEMS = 1 << 20
-"""Fewer signals move together where their matrices would hold more than this."""
+"""A block has fewer than BLOCK signals if their triangular factors would exceed this many items."""
 CHUNK = 512
-"""Atoms whose rough correlations are held at once."""
+"""Atoms whose int16 correlations are held at once."""
 
 
 class _Block(NamedTuple):
@@ -50,12 +50,12 @@ class _Block(NamedTuple):
     residuals: Array  # padded to whole vectors
     best: Array  # the best atom so far
     peaks: Array  # its correlation
-    leads: Array  # the largest rough correlation so far
+    leads: Array  # the largest int16 correlation so far
     pairs: Array  # the residuals, rounded
     halves: Array  # the same memory, as int16
-    rough: Array  # the rough correlations with a chunk of atoms
-    listed: Array
-    exact: Array  # or else the exact ones, and then the atoms' energies
+    screened: Array  # the int16 correlations with a chunk of atoms
+    listed: Array  # the shortlist of one signal
+    exact: Array  # without the screen: exact correlations, then a row of the atoms' energies
 
 
 @routine
@@ -74,7 +74,10 @@ def _pair_products(
     place: int,
     energies: int | None,
 ) -> None:
-    """Two atoms times two residuals, and, for the row `energies` of `out`, times themselves."""
+    """Write the inner products of two atoms, `pair`, with two residuals, `rows`, to `out`.
+
+    If `energies` is given, that row of `out` receives the two atoms' squared norms.
+    """
     ax = bx = ay = by = aa = bb = zero(atoms)
     for column in range(0, atoms.shape[1], lanes_of(atoms)):
         rolled()
@@ -98,6 +101,10 @@ def _pair_products(
 
 @routine
 def _search_all(block: _Block, count: int, atoms: Array, factors: Array, first_pass: bool) -> None:
+    """Find the best atom for each of `count` residuals, from exact products with every atom.
+
+    The first pass also fills `factors` with the atoms' inverse norms.
+    """
     last, lanes, exact = len(atoms) - 1, lanes_of(atoms), block.exact
     for first in range(0, len(atoms), CHUNK):
         length, scales = min(CHUNK, len(atoms) - first), factors[first:]
@@ -126,19 +133,20 @@ def _search_all(block: _Block, count: int, atoms: Array, factors: Array, first_p
 
 
 @routine
-def _search_roughly(block: _Block, count: int, atoms: Array, factors: Array, strips: Array) -> None:
+def _search_int16(block: _Block, count: int, atoms: Array, factors: Array, strips: Array) -> None:
+    """Find the best atom for each of `count` residuals, from exact products with a shortlist."""
     error = product_error(atoms.shape[1])
     for row in range(count):
         round_residual(block.residuals, row, block.halves)
     for first in range(0, len(atoms), CHUNK):
         length = min(CHUNK, len(atoms) - first)
-        multiply_rough(block.pairs[:count], strips[first // LANES :][: CHUNK // LANES], block.rough)
+        multiply_int16(block.pairs[:count], strips[first // LANES :][: CHUNK // LANES], block.screened)
         for row in range(count):
-            peak = highest(block.rough, row, length)
+            peak = highest(block.screened, row, length)
             lead = block.leads[row] = max(block.leads[row], peak)
             if peak + 2 * error < lead:
                 continue
-            for k in range(shortlist(block.rough, row, length, lead, error, block.listed)):
+            for k in range(shortlist(block.screened, row, length, lead, error, block.listed)):
                 atom = first + block.listed[k]
                 product = dot(block.residuals, row, atoms, atom, atoms.shape[1])
                 _consider(block, row, atom, product * factors[atom])
@@ -154,7 +162,11 @@ def code_directly(
     indices: Array,
     values: Array,
 ) -> None:
-    """Without `rough_panels` in `strips`, it tries every atom, and fills `factors` itself."""
+    """Code `signals` into `indices` and `values`, by multiplying their residuals by the atoms.
+
+    `strips` and `factors` come from `int16_panels`. If `strips` is empty, every atom is tried at
+    full precision, and `factors` is filled with the atoms' inverse norms.
+    """
     n_features, sparsity = atoms.shape[1], values.shape[1]
     size = max(min(len(signals), BLOCK, BLOCK_ITEMS // sparsity**2), 1)
     pairs = new_pairs(size, signals)
@@ -189,7 +201,7 @@ def code_directly(
                     weight, atom = -values[signal, k], indices[signal, k]
                     add_scaled(block.residuals, row, weight, atoms, atom, n_features)
             if len(strips):
-                _search_roughly(block, count, atoms, factors, strips)
+                _search_int16(block, count, atoms, factors, strips)
             else:
                 _search_all(block, count, atoms, factors, chosen == 0)
             going, count = count, 0

@@ -69,7 +69,10 @@ def work_counts(n_atoms: int, n_features: int, itemsize: int, steps: float) -> d
 def cheapest(
     n_signals: int, n_atoms: int, n_features: int, itemsize: int, steps: float
 ) -> tuple[str, float]:
-    """The best route for signals that take `steps` atoms each, and its multiply-adds a signal."""
+    """Return the fastest route for signals that take `steps` atoms each, and its cost.
+
+    The cost is in multiply-adds for each signal, and is used to size batches.
+    """
     counts = work_counts(n_atoms, n_features, itemsize, steps)
 
     def nanoseconds(costs: dict[str, float]) -> float:

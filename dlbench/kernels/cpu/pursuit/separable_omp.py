@@ -51,6 +51,7 @@ def _code(
     indices: Array,
     values: Array,
 ) -> None:
+    """Code a batch of patches Y, whose correlations with the atoms are `left @ Y @ right_t`."""
     (n_left, height), (width, stride) = left.shape, right_t.shape
     tile = 4 * lanes_of(signals)
     correlations = np.zeros((1, (n_left * stride + tile - 1) // tile * tile), signals.dtype)

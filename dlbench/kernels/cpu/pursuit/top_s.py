@@ -72,7 +72,9 @@ def new_lanes(bases: Array) -> Lanes:
 
 @routine
 def _take_largest(keys: Array, rank: int) -> Any:
-    """Remove and return the largest of the rows from `rank` on; the rest move down a row."""
+    """Return each lane's largest value in `keys[rank:]`, leaving the others in `keys[rank +
+    1:]`.
+    """
     held = load(keys, rank, 0)
     for row in range(rank + 1, len(keys)):
         other = load(keys, row, 0)
@@ -84,7 +86,8 @@ def _take_largest(keys: Array, rank: int) -> Any:
 @routine
 def _score(coefficients: Array, sparsity: int, work: Lanes) -> None:
     """Find how many coefficients each signal needs in this basis, and the energy they leave."""
-    # What the largest leaves is summed, and not subtracted, which would lose it beside an offset.
+    # The energy outside the largest coefficient is summed directly. Subtracting from the total
+    # would lose it to rounding when the signal has a large offset.
     top, left = zero(work.state), zero(work.state)
     for row in range(len(coefficients)):
         coefficient = load(coefficients, row, 0)
@@ -147,7 +150,8 @@ def _keep_largest(
     mask = 1
     while mask < size - 1:
         mask = 2 * mask + 1
-    energy = zero(chosen)  # not the signals', which differs where a basis has been rounded
+    # Sum the coefficients' energy: it differs from the signal's if the basis has been rounded.
+    energy = zero(chosen)
     for row in range(size):
         coefficient = load(chosen, row, 0)
         store(work.keys, row, 0, tag(coefficient, row, mask))
@@ -184,6 +188,7 @@ def _select_best(
 def _select_assigned(
     signals: Array, bases: Array, assignment: Array, indices: Array, values: Array
 ) -> None:
+    """Code each run of signals that share a basis, up to one vector of signals at a time."""
     work, start = new_lanes(bases[:1]), 0
     while start < len(signals):
         basis, stop = assignment[start], start + 1
