@@ -40,7 +40,7 @@ def like(array: Array, model: Array) -> Array:
 
 
 def precision(array: Array) -> np.dtype[Any]:
-    """The type that work on `array` is done in: float32 for short floats, or else float64."""
+    """The type to compute on `array` in: float32 for float16 and float32, and otherwise float64."""
     return _SINGLE if array.dtype.char in "ef" else _DOUBLE
 
 
@@ -68,5 +68,5 @@ def read_only(array: Array) -> Array:
 
 
 def joined(*halves: Array) -> Array:
-    """The atoms of a composite's halves, each of which is atoms or a stack of bases, as rows."""
+    """Stack the halves of a composite dictionary, each 2D atoms or 3D bases, as rows of atoms."""
     return np.concatenate([half.reshape(-1, half.shape[-1]) for half in halves])

@@ -38,7 +38,7 @@ def best_environment() -> dict[str, str]:
 
 @contextmanager
 def best_blas() -> Iterator[None]:
-    """Import a library inside this, and any OpenBLAS that it loads runs on its best kernels."""
+    """A context in which any OpenBLAS that an import loads uses this processor's best kernels."""
     with _lock:
         before = os.environ.get(_VARIABLE)
         os.environ.update(best_environment())

@@ -85,7 +85,10 @@ def select(
 
 
 def select_assigned(signals: Array, bases: Array, assignment: Array, sparsity: int) -> Codes:
-    """As `select`, with signal i in basis `assignment[i]`. It is fastest on sorted assignments."""
+    """Code signal i by its largest coefficients in the basis `bases[assignment[i]]`.
+
+    It is fastest when `assignment` is sorted.
+    """
     width = _width(sparsity, bases.shape[1])
     return backend_for(signals).select_assigned(signals, bases, assignment, width)
 
@@ -96,7 +99,7 @@ def decode(codes: Codes, atoms: Array) -> Array:
 
 
 def residual(signals: Array, atoms: Array, codes: Codes) -> Array:
-    """Y - X D, as a new array."""
+    """Return Y - X D, the signals minus their approximations, as a new array."""
     return backend_for(signals).decode(codes, atoms, signals)
 
 

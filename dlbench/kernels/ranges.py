@@ -57,7 +57,7 @@ def first_place(mask: Array, offset: int = 0) -> str:
 def _energy(array: Array) -> float:
     """The sum of squares, or NaN if the array's type or layout allows no quick pass over it.
 
-    An ordinary sum proves every value finite and in range, so most arrays need no other test.
+    A sum of moderate size proves the array finite and in range, so most need no other test.
     """
     if type(array) is not np.ndarray or array.dtype.char not in "fd" or not array.flags.forc:
         return math.nan

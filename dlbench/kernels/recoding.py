@@ -27,7 +27,7 @@ def resolved(
     all_atoms: Callable[[], Array],
     residual: Callable[[Array, Array, Codes], Array],
 ) -> Codes:
-    """`code(signals, tolerance)`, with the signals that it marks coded again."""
+    """Return `code(signals, tolerance)`, with the signals that it marks coded again in float64."""
     codes = code(signals, tolerance)
     if codes.values.itemsize == 8 or not len(codes) or codes.indices[:, 0].min() >= 0:
         return codes
@@ -57,10 +57,11 @@ def resolved(
 
 
 def _fits_float32(codes: Codes, atoms: Array, norms: Array, left: Array) -> Array:
-    """Which codes keep their gain when they are rounded, given the residual norm `left` before.
+    """Return a mask of the float64 `codes` that are still an improvement once rounded to float32.
 
-    Atoms that differ only by their rounding look independent in float64, and get huge coefficients
-    that cancel. An atom that counts as zero in float32 must not be used at all.
+    `norms` holds the signals' norms, and `left` their residual norms under the first codes. Atoms
+    that differ only by their rounding look independent in float64, and get huge coefficients that
+    cancel. An atom that counts as zero in float32 must not be used at all.
     """
     xp, lengths = namespace(atoms), _norms(atoms)
     lengths[lengths**2 < np.finfo(np.float32).tiny] = 1e100

@@ -1,4 +1,4 @@
-"""Where rounding ends a computation. Both devices use these, so they stop alike.
+"""The thresholds below which a quantity counts as rounding error. Both devices use them.
 
 All are multiples of the machine epsilon and apply relative to the data: none is absolute.
 """
@@ -14,26 +14,32 @@ since rounding in the Gram matrix is too. Otherwise coherent atoms would make th
 """
 
 RESOLUTION = 64
-"""Residual energy is tracked by subtraction, so it is unknown below this share of the signal's.
+"""Residual energy, tracked by subtraction, is unknown below this many epsilons of the signal's.
 
 A smaller tolerance is not trusted. In float64, coding goes on until only rounding is left. In
 float32, such a signal is handed to float64; see `recoding`.
 """
 
 PARALLEL = 8192
-"""So it does where the first atom leaves less than this share of the energy.
+"""A float32 signal goes to float64 if its first atom leaves under this many epsilons of its energy.
 
 Other atoms may then tie with that one in float32, and yet leave clearly less.
 """
 
 EXACT = 4
-"""A residual below this share of the signal's norm is only the rounding of the signal itself."""
+"""A residual below this many epsilons of the signal's norm is only the signal's own rounding."""
 
 ANCHOR = {4: 1e-6, 8: 1e-11}
-"""By item size: the weight of the current basis in a polar factor, which settles its null space."""
+"""The weight of the anchor in a polar factor, by the size of a float in bytes.
+
+The anchor is the current basis. Adding a little of it settles a singular matrix's free directions.
+"""
 
 MAX_POLAR_STEPS = 100
-"""Only an anchor that exactly cancels a singular value needs more, and is then kept."""
+"""The most Newton-Schulz steps for one polar factor.
+
+More are needed only if the anchor exactly cancels a singular value. The result is then the anchor.
+"""
 
 
 def polar_scales(itemsize: int) -> list[float]:

@@ -1,4 +1,4 @@
-"""The thread pool that runs serial kernels over batches, and the hold on BLAS's own threads.
+"""The thread pool that runs serial kernels over batches, and limits on BLAS's own threads.
 
 Numba's `parallel=True` is avoided: it hangs after a fork and can abort under Python threads.
 """
@@ -49,7 +49,7 @@ def use_threads(count: int | None) -> Iterator[None]:
 
 
 def map_batches(work: Callable[[slice], T], length: int, step: int) -> list[T]:
-    """`work` on each run of `step` items out of `length`, in parallel; results keep their order."""
+    """Call `work` in parallel on slices of `step` items of `length`; return results in order."""
     if 0 < length <= step:
         return [work(slice(0, length))]
     batches = [slice(start, min(start + step, length)) for start in range(0, length, step)]
@@ -95,6 +95,7 @@ class _BlasHolds:
         self._limit: Any = None
 
     def change(self, edit: Callable[[list[int]], None]) -> None:
+        """Apply `edit` to the list of requested thread counts, and limit BLAS to the smallest."""
         with self._lock:
             before = min(self._counts, default=None)
             edit(self._counts)
@@ -127,4 +128,4 @@ class BlasLimit:
 
 
 serial_blas = BlasLimit(1)
-"""Inside it, results do not depend on the thread count, and no idle BLAS thread spins."""
+"""A context with one BLAS thread: results do not depend on the count, and no idle thread spins."""

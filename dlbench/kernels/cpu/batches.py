@@ -12,7 +12,10 @@ from dlbench.kernels.simd.blocks import ROWS, readable, round_up
 from dlbench.kernels.threads import map_batches, thread_count
 
 BATCH_WORK = 1 << 23, 1 << 26
-"""Multiply-adds in a batch: enough to repay the hand-over to a thread, and few enough to share."""
+"""The least and the most multiply-adds in a batch.
+
+Less would not repay the hand-over to a thread, and more would not share out evenly.
+"""
 
 
 def batch_size(n_signals: int, work_per_signal: float) -> int:
@@ -39,11 +42,15 @@ def code_in_batches(
     tolerance: float | None,
     work_per_signal: float,
 ) -> Codes:
-    """Run `code(signals, indices, values)` over batches, converting one batch at a time."""
+    """Run `code(signals, indices, values)` on batches in parallel, and return all the codes.
+
+    Signals are converted to the working precision one batch at a time. Those whose norm is already
+    within `tolerance` are not passed to `code`.
+    """
     step = batch_size(len(signals), work_per_signal)
     if tolerance is None or not len(signals):
         codes = Codes.empty(signals, sparsity, n_atoms)
-        if step == len(signals):  # a small call has no time for more
+        if step == len(signals):  # one batch: skip the overhead of `map_batches`
             code(readable(signals), codes.indices, codes.values)
         else:
             map_batches(

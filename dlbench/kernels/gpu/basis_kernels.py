@@ -1,4 +1,8 @@
-"""Kernels for orthonormal bases: scoring them, coding in one, and the polar factor."""
+"""GPU kernels for orthonormal bases: scoring them, coding in one, and the polar factor.
+
+Each function returns a kernel, and how many items of global scratch memory it needs for each unit
+of work. That number is zero if the scratch fits in shared memory.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +23,10 @@ KEEP_WARPS = 4
 
 @cache
 def score_kernel(real: Any, sparsity: int, size: int) -> tuple[Any, int]:
-    """One thread a signal and basis: the coefficients needed, and the energy that they leave."""
+    """Build the kernel that finds how many coefficients a signal needs in each basis.
+
+    It also finds the energy that they leave. One thread handles one signal in one basis.
+    """
     shared = fits_shared(SCORE_THREADS * sparsity, real)
     resolution = RESOLUTION * np.finfo(real).eps
 
@@ -50,7 +57,8 @@ def score_kernel(real: Any, sparsity: int, size: int) -> tuple[Any, int]:
                 top[base + rank * stride] = max(held, x)
                 x = min(held, x)
             rest += x
-        # What is left is summed, and not subtracted, which would lose it beside an offset.
+        # The residual energy is summed directly. Subtracting from the total would lose it to
+        # rounding when the signal has a large offset.
         trusted = limit > real(resolution) * energies[signal]
         count = np.int32(sparsity)
         while trusted and count > 0:
@@ -67,7 +75,10 @@ def score_kernel(real: Any, sparsity: int, size: int) -> tuple[Any, int]:
 
 @cache
 def keep_kernel(real: Any, sparsity: int, size: int) -> tuple[Any, int]:
-    """One warp a signal: its largest coefficients in its own basis. `bases` are transposed."""
+    """Build the kernel that writes each signal's largest coefficients in its assigned basis.
+
+    One warp handles one signal. The kernel takes the `bases` transposed.
+    """
     shared = fits_shared(KEEP_WARPS * size, real)
     epsilon = np.finfo(real).eps
     single = real is np.float32
@@ -125,7 +136,10 @@ def keep_kernel(real: Any, sparsity: int, size: int) -> tuple[Any, int]:
 
 @cache
 def polar_kernel(real: Any, size: int) -> tuple[Any, int]:
-    """One block a matrix: all the Newton-Schulz steps, fused. `starts` hold the anchors' share."""
+    """Build the kernel that runs all the Newton-Schulz steps, with one block for each matrix.
+
+    Its `starts` are the normalised matrices, with the weighted anchors already added.
+    """
     area = size * size
     shared = fits_shared(3 * area, real)
     converged = np.sqrt(np.finfo(real).eps)

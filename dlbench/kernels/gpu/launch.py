@@ -50,7 +50,11 @@ def _in_batches(
     items: int,
     trim: bool,
 ) -> Codes:
-    """Fill codes of (width, n_atoms) batch by batch, where a signal needs `items` of memory."""
+    """Call `code(batch, codes)` on batches that fit in BATCH_BYTES, and return all the codes.
+
+    `empty` is the codes' (width, n_atoms), and `items` the floats of working memory that one signal
+    needs. With `trim`, trailing slots that no signal uses are dropped.
+    """
     step, parts = max(1, BATCH_BYTES // (precision(signals).itemsize * items)), []
     for start in range(0, max(len(signals), 1), step):
         batch = like(signals[start : start + step], signals)
@@ -92,6 +96,7 @@ def omp_composite(
 def _keep(
     batch: Array, bases: Array, assignment: Array, tolerance: float | None, codes: Codes
 ) -> None:
+    """Fill `codes` with each signal's largest coefficients in its assigned basis."""
     real, warps = _real(batch), basis_kernels.KEEP_WARPS
     kernel, scratch = basis_kernels.keep_kernel(real, codes.values.shape[1], bases.shape[1])
     inputs = batch, cp.ascontiguousarray(bases.transpose(0, 2, 1)), assignment.astype(np.int64)
@@ -183,7 +188,7 @@ def sweep(residual: Array, atoms: Array, codes: Codes, group: int) -> tuple[Arra
         if group < n_atoms:
             inside = (indices >= first) & (indices < first + group)
             part = Codes(indices, codes.values * inside, n_atoms)
-        # Atoms outside the group have no users in `part`, and so stay as they are.
+        # No signal in `part` uses an atom outside the group, so those stay as they are.
         energies = cp.zeros(n_atoms, atoms.dtype)
         cp.add.at(energies, indices, part.values * part.values)
         fitted = unit_rows_or(correlate(part, residual) + energies[:, None] * atoms, atoms)

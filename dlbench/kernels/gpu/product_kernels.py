@@ -14,7 +14,7 @@ THREADS = 256
 
 @jit.rawkernel()
 def add_atoms(out: Any, indices: Any, values: Any, atoms: Any, sign: Any) -> None:
-    """`out += sign * codes @ atoms`, one thread an item."""
+    """Compute `out += sign * codes @ atoms`, with one thread for each item of `out`."""
     item = np.int64(jit.blockIdx.x) * THREADS + np.int32(jit.threadIdx.x)
     if item < out.size:
         row = item // out.shape[1]
@@ -27,7 +27,7 @@ def add_atoms(out: Any, indices: Any, values: Any, atoms: Any, sign: Any) -> Non
 
 @jit.rawkernel()
 def add_signals(sums: Any, indices: Any, values: Any, signals: Any) -> None:
-    """`sums += codes.T @ signals`, one thread an item of `signals`. `sums` is flat."""
+    """Add `codes.T @ signals` to the flat `sums`, with one thread for each item of `signals`."""
     item = np.int64(jit.blockIdx.x) * THREADS + np.int32(jit.threadIdx.x)
     if item < signals.size:
         row = item // signals.shape[1]
@@ -42,7 +42,11 @@ def add_signals(sums: Any, indices: Any, values: Any, signals: Any) -> None:
 def refit_values(
     residual: Any, atoms: Any, overlaps: Any, indices: Any, values: Any, out: Any
 ) -> None:
-    """x <- F d for each slot in use, one warp a signal. `out` starts as zeros."""
+    """Write AK-SVD's new coefficients to `out`, which starts as zeros. A warp handles a signal.
+
+    Each is the residual's product with the new atom, plus the old coefficient times `overlaps`, the
+    product of the old atom with the new.
+    """
     lane = np.int32(jit.threadIdx.x) % WARP
     row = (np.int64(jit.blockIdx.x) * THREADS + np.int32(jit.threadIdx.x)) // WARP
     if row < residual.shape[0]:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from cupyx import jit
 
-# The extras bound CuPy's version, so users need not hear that this part of it may change.
+# dlbench's optional dependencies limit CuPy's version, so this warning does not concern users.
 warnings.filterwarnings("ignore", r"cupyx\.jit\.rawkernel is experimental", FutureWarning)
 
 WARP = 32

@@ -42,9 +42,7 @@ def _to_next_line(memory: Array) -> Any:
 
 
 def widened(matrix: Array, size: int = VECTOR_BYTES) -> Array:
-    """Return an aligned copy of `matrix`, its rows padded with zeros to a multiple of
-    `size` bytes.
-    """
+    """Return an aligned copy of `matrix`, with rows zero-padded to a multiple of `size` bytes."""
     *rest, width = matrix.shape
     copy = aligned((*rest, padded(width, matrix.dtype, size)), matrix.dtype)
     copy[..., :width] = matrix

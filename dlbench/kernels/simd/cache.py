@@ -27,6 +27,7 @@ CONSTANTS = int | float | complex | str | bytes | slice | Enum | np.dtype | type
 
 class KernelCache(caching.FunctionCache):
     """Numba's cache of one function, with entries that are checked before they are loaded."""
+
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         stamp = self._impl.locator.get_source_stamp()
@@ -35,6 +36,7 @@ class KernelCache(caching.FunctionCache):
 
 class _SealedFiles(caching.IndexDataCacheFile):
     """The cache's files. Each entry is stored with its seal, the digest that `_seal` computes."""
+
     def __init__(self, function: Callable[..., Any], *location: Any) -> None:
         super().__init__(*location)
         self._function = function

@@ -83,6 +83,7 @@ def zero(typing: Any, array: Any) -> Any:
 
 def _lanewise(build: Callable[[Any, Any, Any], Any]) -> Any:
     """Make an intrinsic of two operands, vectors or scalars, whose LLVM code `build` emits."""
+
     def apply(typing: Any, left: Any, right: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             return build(builder, *_operands(context, builder, signature, values))
@@ -111,6 +112,7 @@ def _multiply_pairs(builder: Any, left: Any, right: Any) -> Any:
 
 def _define(on_floats: str, on_integers: Callable[[Any, Any, Any], Any], *operators: Any) -> None:
     """Overload `operators` for vectors, given the instruction for floats and for integers."""
+
     def build(builder: Any, left: Any, right: Any) -> Any:
         if _of_integers(left):
             return on_integers(builder, left, right)
@@ -159,6 +161,7 @@ minimum = _extreme("min")
 
 def _reducer(on_floats: str, on_integers: str, *start: float) -> Any:
     """Make an intrinsic that reduces a vector to a scalar, by the named LLVM reductions."""
+
     def reduce(typing: Any, vector: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             element, function = (

@@ -115,9 +115,7 @@ def finish(work: Array, chosen: int, values: Array) -> None:
 
 @routine
 def _overlaps(work: Array, chosen: int) -> Any:
-    """Project the new atom on the orthogonalised ones; return its squared distance to their
-    span.
-    """
+    """Project the new atom on the support, and return its squared distance from that span."""
     inside, transposed = zero(work), _MIX + work.shape[1]
     for start in range(0, chosen, lanes_of(work)):
         rolled()

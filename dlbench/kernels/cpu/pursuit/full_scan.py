@@ -34,9 +34,7 @@ def stored_scan(gram: Array, values: Array) -> Scan:
 
 @kernel
 def kronecker_scan(left: Array, right: Array, width: int, values: Array) -> Scan:
-    """Return a `Scan` that builds rows of the Gram matrix `kron(left, right)` as they are
-    needed.
-    """
+    """Return a `Scan` that builds rows of the Gram matrix `kron(left, right)` on demand."""
     table = np.zeros((values.shape[1], width + lanes_of(left)), left.dtype)
     return Scan(table, np.zeros(len(table), np.uintp), workspaces(1, values)[0], left, right)
 

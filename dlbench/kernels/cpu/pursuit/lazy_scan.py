@@ -34,6 +34,7 @@ _ESTIMATE, _REACH, _PEAKS, _APPLIED = range(4)
 
 class Lazy(NamedTuple):
     """The settings of the lazy search, and one thread's scratch memory."""
+
     steps: int  # how many atoms are chosen this way; after that, one step alone loosens the bound
     spread: float  # the mean square of an inner product between two atoms
     slack: float  # the largest useful bound, as a share of the best correlation

@@ -140,7 +140,9 @@ def _search_int16(block: _Block, count: int, atoms: Array, factors: Array, strip
         round_residual(block.residuals, row, block.halves)
     for first in range(0, len(atoms), CHUNK):
         length = min(CHUNK, len(atoms) - first)
-        multiply_int16(block.pairs[:count], strips[first // LANES :][: CHUNK // LANES], block.screened)
+        multiply_int16(
+            block.pairs[:count], strips[first // LANES :][: CHUNK // LANES], block.screened
+        )
         for row in range(count):
             peak = highest(block.screened, row, length)
             lead = block.leads[row] = max(block.leads[row], peak)

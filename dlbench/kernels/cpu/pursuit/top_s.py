@@ -72,9 +72,7 @@ def new_lanes(bases: Array) -> Lanes:
 
 @routine
 def _take_largest(keys: Array, rank: int) -> Any:
-    """Return each lane's largest value in `keys[rank:]`, leaving the others in `keys[rank +
-    1:]`.
-    """
+    """Return each lane's largest in `keys[rank:]`, and leave the rest in `keys[rank + 1:]`."""
     held = load(keys, rank, 0)
     for row in range(rank + 1, len(keys)):
         other = load(keys, row, 0)

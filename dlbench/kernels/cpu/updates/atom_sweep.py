@@ -1,7 +1,9 @@
 """The atom sweep of AK-SVD and PAK-SVD.
 
-Large sets of signals are cut into parts, which meet once for each group of atoms: a part updates
-its coefficients for one group and sums its share of the next, and the shares give the new atoms.
+Large sets of signals are cut into parts, which run in parallel and synchronise once for each group
+of atoms. A part updates its coefficients for one group and computes its partial sums for the next,
+and the sums of all parts give the new atoms. Below, E is the residual, d an atom, and x the
+coefficients of the signals that use d.
 """
 
 from __future__ import annotations
@@ -46,6 +48,7 @@ def sweep(residual: Array, atoms: Array, codes: Codes, group: int) -> tuple[Arra
 
 @kernel
 def _sweep_whole(before: Array, after: Array, sums: Array, *part: Any) -> None:
+    """Run the whole sweep in compiled code, for signals that form a single part."""
     for first in range(0, len(before) + sums.shape[1], sums.shape[1]):
         _visit(first, before, after, sums[0], *part)
         _refit(first, before, after, sums)
@@ -53,7 +56,11 @@ def _sweep_whole(before: Array, after: Array, sums: Array, *part: Any) -> None:
 
 @kernel
 def _refit(first: int, before: Array, after: Array, sums: Array) -> None:
-    """d <- F^T x / |F^T x|, with F = E + x d^T never formed. An unused atom stays."""
+    """Write to `after` the new atoms of the group that starts at `first`, from the parts' `sums`.
+
+    The update is d <- F^T x / |F^T x|, where F = E + x d^T is never formed. An unused atom stays as
+    it is.
+    """
     size = before.shape[1]
     for atom in range(first, min(first + sums.shape[1], len(before))):
         place, total = atom - first, sums[0]
@@ -74,7 +81,10 @@ def _visit(
     values: Array,
     *index: Any,
 ) -> None:
-    """Bring a part up to date with the group before `first`, and sum E^T x, x^T x for the next."""
+    """Update one part's coefficients and residual for the group of atoms that ends at `first`.
+
+    Then write to `sums` the part's E^T x and x^T x for each atom of the next group.
+    """
     users, group, size = Users(*index), len(sums), before.shape[1]
     done = range(max(first - group, 0), min(first, len(before)))
     for atom in done:
@@ -109,7 +119,7 @@ def _visit(
 def _exchange(
     residual: Array, row: int, old: Any, before: Array, new: Any, after: Array, atom: int
 ) -> None:
-    """Put the atom's old share back into a residual, and take its new share off."""
+    """Add `old * before[atom] - new * after[atom]` to `residual[row]`."""
     size, lanes = residual.shape[1], lanes_of(residual)
     whole = size - size % lanes
     for column in range(0, whole, lanes):

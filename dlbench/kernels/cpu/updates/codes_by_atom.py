@@ -1,4 +1,4 @@
-"""Codes ordered by atom, for updates that visit each atom's users in turn."""
+"""Codes ordered by atom, for updates that visit an atom's users: the signals that use it."""
 
 from __future__ import annotations
 
@@ -16,12 +16,16 @@ from dlbench.kernels.threads import map_batches
 AHEAD = 16
 """How many signals in advance rows are fetched, since an atom's users are scattered."""
 PART_ENTRIES = 1500
-"""The least work that repays waking a thread."""
+"""The fewest coefficients in one round of a part that repay waking a thread."""
 MAX_PARTS = 8
 
 
 class Users(NamedTuple):
-    """The codes, ordered by atom: atom j's entries lie in `starts[j]:starts[j + 1]`."""
+    """The nonzero coefficients of some codes, ordered by atom, as in a CSC matrix.
+
+    Atom j's entries lie in `starts[j]:starts[j + 1]`. For each entry, `signals` holds its row in
+    the codes, `slots` its column, and `weights` the coefficient.
+    """
 
     starts: Array
     signals: Array
@@ -30,9 +34,11 @@ class Users(NamedTuple):
 
 
 def part_size(values: Array, rounds: int, most: int = MAX_PARTS) -> int:
-    """Signals in each part of a sweep whose parts meet this many times.
+    """Return how many signals go in each part of an update that is split between threads.
 
-    It depends on the sizes alone, so that sums are the same on any number of threads.
+    `values` holds the codes' coefficients, the parts synchronise `rounds` times, and there are at
+    most `most` of them. The result depends on the sizes alone, so that sums are the same on any
+    number of threads.
     """
     parts = min(max(values.size // (rounds * PART_ENTRIES), 1), most)
     return max(-(-len(values) // 2 ** (parts.bit_length() - 1)), 1)
@@ -41,12 +47,13 @@ def part_size(values: Array, rounds: int, most: int = MAX_PARTS) -> int:
 def on_parts(
     work: Callable[..., None], shared: tuple[Any, ...], sums: Array, parts: list[Any]
 ) -> None:
-    """`work(*shared, sums[k], *parts[k])` for every part k, in parallel."""
+    """Call `work(*shared, sums[k], *parts[k])` for every part k, in parallel."""
     map_batches(lambda k: work(*shared, sums[k.start], *parts[k.start]), len(parts), 1)
 
 
 @kernel
 def index_users(indices: Array, values: Array, n_atoms: int) -> Users:
+    """Sort the nonzero entries of the codes `indices` and `values` by atom, into a `Users`."""
     starts = np.zeros(n_atoms + 1, np.intp)
     for row in range(len(values)):
         for k in range(values.shape[1]):
@@ -66,7 +73,7 @@ def index_users(indices: Array, values: Array, n_atoms: int) -> Users:
 
 @routine
 def fetch_ahead(rows: Array, users: Users, entry: int) -> None:
-    """Start to bring in the row of the signal that comes some entries after this one."""
+    """Prefetch from `rows` the row of the signal that comes 16 entries after `entry` in `users`."""
     for column in range(0, min(rows.shape[1], 8 * lanes_of(rows)), lanes_of(rows)):
         rolled()
         prefetch(rows, users.signals[entry + AHEAD], column)

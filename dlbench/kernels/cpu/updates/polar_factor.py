@@ -12,7 +12,7 @@ from dlbench.kernels.simd.vectors import lanes_of
 from dlbench.kernels.threads import map_batches, serial_blas
 
 MAX_ROW_BYTES = 320
-"""Past this, the steps' products cost more than an SVD."""
+"""For matrices with longer rows than this, Newton-Schulz steps cost more than an SVD."""
 
 _SCALES = {itemsize: np.array(polar_scales(itemsize)) for itemsize in ANCHOR}
 
@@ -41,7 +41,10 @@ def _by_svd(matrix: Array, factor: Array, anchor: float) -> None:
 
 @kernel
 def _by_steps(matrix: Array, factor: Array, anchor: float, scales: Array) -> None:
-    """Overwrite `factor`, which holds the anchor, unless `matrix` gives no reason to."""
+    """Overwrite `factor`, which holds the anchor, with the polar factor of `matrix`.
+
+    The anchor is left in place if `matrix` is zero or the steps do not converge.
+    """
     size, lanes = len(matrix), lanes_of(matrix)
     norm = np.sqrt(np.sum(matrix.astype(np.float64) ** 2))
     if norm == 0:
