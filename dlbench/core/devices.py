@@ -43,6 +43,7 @@ def _brief(error: Exception) -> str:
 
 
 def check_device(device: str, problem: Callable[[], str]) -> None:
+    """Raise if `device` is unknown, or if it is "gpu" and `problem()` gives a reason against it."""
     if device not in DEVICES:
         raise unknown("device", device, DEVICES)
     if device == "gpu" and problem():

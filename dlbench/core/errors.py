@@ -31,5 +31,5 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
 
 
 def describe(error: BaseException) -> str:
-    """An exception as the reason in a row. Ours explain themselves; others need their type."""
+    """Return an exception as text for a result's reason, with its type unless it is dlbench's."""
     return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"

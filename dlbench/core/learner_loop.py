@@ -25,7 +25,7 @@ def check_sizes(learner: Learner, signals: Array) -> None:
 
 
 def check_memory(learner: Learner, signals: Array) -> None:
-    """Refuse, before anything is allocated, sizes at which the learner could only run out."""
+    """Raise `NotApplicable` if the learner would need too much memory, before it allocates any."""
     for part in [learner, *learner.parts()]:
         needed = part.working_values(*signals.shape) if isinstance(part, Learner) else 0
         if needed > validation.MAX_WORKING_VALUES:
@@ -72,7 +72,7 @@ def snapshots(
 
 
 def checked(learner: Learner, dictionary: Dictionary, signals: Array) -> Dictionary:
-    """`dictionary`, if it is finite and its atoms are as long as the signals."""
+    """Return `dictionary`, or raise `BadOutput` if it is invalid or does not fit the signals."""
     try:
         dictionary.validate()
         validation.same_features(signals, dictionary.shape)
@@ -87,14 +87,14 @@ def train(
     context: Context,
     progress: Callable[[], object] = lambda: None,
 ) -> Dictionary:
-    """The learner's last dictionary."""
+    """Run the learner to its end, calling `progress` at each step; return its last dictionary."""
     for dictionary in snapshots(learner, signals, context):  # noqa: B007
         progress()
     return checked(learner, dictionary, signals)
 
 
 def with_external(context: Context, signals: Array, seed: int | None) -> Context:
-    """A context whose `external` trains on `signals`."""
+    """Return `context` with an `external` that trains any given learner on `signals`."""
 
     def external(learner: Learner) -> Dictionary:
         return train(learner, signals, Context(np.random.default_rng(seed), context.patch_shape))

@@ -66,7 +66,10 @@ def check_range(array: Array, name: str, dtype: np.dtype[Any]) -> None:
 
 
 def matrix(value: Any, name: str, values: bool = True) -> Array:
-    """As `real_array`, for signals or atoms: one to a row."""
+    """Return `value` as a 2D array of real, finite numbers, with one signal or atom in each row.
+
+    If `values` is false, only the type and shape are checked.
+    """
     array = real_array(value, name, values)
     if array.ndim != 2 or array.shape[1] == 0:
         hint = f" For a single one, pass {name}[None]." if array.ndim == 1 and array.size else ""
@@ -88,6 +91,7 @@ def atoms(value: Any, values: bool = True) -> Array:
 
 
 def count(value: Any, name: str, low: int = 1, high: float = math.inf) -> int:
+    """Return `value` as an int, or raise `InputError` unless it is an integer in [low, high]."""
     if not (type(value) is int or isinstance(value, np.integer)) or not low <= value <= high:
         bounds = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
         raise InputError(f"{name} must be a whole number {bounds}, not {value!r}.")
@@ -95,6 +99,7 @@ def count(value: Any, name: str, low: int = 1, high: float = math.inf) -> int:
 
 
 def magnitude(value: Any, name: str) -> float:
+    """Return `value` as a float, or raise `InputError` unless it is a number in [0, 1e150)."""
     if (
         isinstance(value, bool)
         or not isinstance(value, numbers.Real)
@@ -117,7 +122,7 @@ def same_features(signals: Array, shape: tuple[int, int], name: str = "the dicti
 
 
 def sparsity_for(value: Any, signals: Array, n_atoms: int | None) -> int:
-    """`value`, if signals of this shape can use that many out of `n_atoms` atoms."""
+    """Return `value` as a sparsity, which may exceed neither `n_atoms` nor the signals' length."""
     high = min(signals.shape[1], n_atoms or signals.shape[1])
     try:
         return count(value, "sparsity", high=high)

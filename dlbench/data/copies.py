@@ -16,8 +16,10 @@ from dlbench.kernels.arrays import Array, unit_rows
 from . import sampling
 
 LIMITS = (0.08, 1 / 60), (0.005, 1 / 15)
-"""A cluster is one signal repeated, and not a class of signals, if it is within either pair: its
-scatter, as a share of the data's typical spread, and its share of the rows."""
+"""Pairs of limits on a cluster: (its scatter over the data's typical spread, its share of rows).
+
+A cluster within both limits of either pair is one signal repeated, and not a class of signals.
+"""
 SKETCH_FEATURES = 24
 TREES = 16
 TREE_FEATURES = 12
@@ -26,7 +28,7 @@ SAME_OUTLINE, SAME_DETAIL = 0.95, 0.8
 
 
 def row_groups(rows: Array) -> Array:
-    """A number from 0 up for each float64 row, which its copies and near-copies share.
+    """Return a group number, from 0 up, for each float64 row. Copies and near-copies share one.
 
     Near-copies are a cluster that is both tight and isolated: no other row is within twice the
     distance that links its own. Data that is merely dense has no such gaps, and stays apart.
@@ -45,7 +47,7 @@ def row_groups(rows: Array) -> Array:
 
 
 def _spanning_tree(points: Array, rng: np.random.Generator) -> sparse.coo_array:
-    """Nearly the shortest one. Its links join points that are neighbours in a random k-d tree."""
+    """Approximate the minimum spanning tree, by linking neighbours in random k-d trees."""
     shape = len(points), len(points)
     links = sparse.csr_array(shape)
     for _ in range(TREES):
@@ -103,6 +105,7 @@ def image_originals(images: Sequence[Array]) -> list[int]:
 
 
 def _same_detail(first: Array, second: Array) -> bool:
+    """Whether two images' fine detail is correlated enough for them to be the same picture."""
     height, width = np.min([first.shape, second.shape, (256, 256)], axis=0)
     if min(height, width) < 16:  # too few pixels to tell a copy from chance
         return False

@@ -30,9 +30,10 @@ def read_csv(
     keep: bool = False,
     label_column: str | None = None,
 ) -> tuple[Array, bool, Array | None]:
-    """The numbers, whether the columns had names, and the cells of `label_column` as text.
+    """Return a file's numbers, whether its columns had names, and `label_column` as text.
 
-    `open_data` describes the other options.
+    `header`, `ignore` and `keep` are the `header`, `ignore_columns` and `keep_columns` of
+    `user_data.open_data`.
     """
     table, named = _table(path, header)
     names, classes = list(table.columns), None
@@ -68,7 +69,7 @@ def read_csv(
 
 
 def _columns_called(name: str, names: list[str]) -> Array:
-    """Which columns have this name or, failing that, this place from 1."""
+    """Return a mask of the columns called `name` or, if none is, at that position from 1."""
     places = [str(place) for place in range(1, len(names) + 1)]
     if name not in names + places:
         raise InputError(f"{unknown('column', name, names)} Does the file need --header?")
@@ -82,7 +83,8 @@ def _table(path: Path, header: bool | None) -> tuple[pd.DataFrame, bool]:
         raise InputError("it is not UTF-8 text; save it as CSV UTF-8.")
     text = re.sub(r"\A# (?=[^\n]*,[^ ])", "", text)  # NumPy writes its header as a comment
     lines = {n: x for n, x in enumerate(text.split("\n"), 1) if not BLANK_OR_COMMENT.fullmatch(x)}
-    # The delimiter is the one that parts the last lines, which hold no titles, into most numbers.
+    # The delimiter is the one that splits the last lines, which hold no titles, into the most
+    # numbers.
     tail = re.sub(r'".*?"', "0", "\n".join(list(lines.values())[-20:])).replace(" ,", ",")
     parts = {mark: tail.replace(mark, "\n").split("\n") for mark in ";\t| ,"}
     mark = max(parts, key=lambda x: sum(bool(NUMBER.fullmatch(cell.strip())) for cell in parts[x]))
@@ -144,7 +146,11 @@ def _numbers(table: pd.DataFrame, places: Array) -> Array:
 
 
 def _could_be_header(values: Array, named: bool) -> bool:
-    """Whether the first row is ordered as the others are not, or is of another kind or size."""
+    """Whether the first row of numbers could be a header, such as a list of wavelengths.
+
+    It could if it is sorted or evenly spaced and the other rows are not, or if it differs from them
+    in size or in holding whole numbers. If the columns are already `named`, both must hold.
+    """
     rows = values[:1000]
     if len(rows) < 2 or rows.shape[1] < 2 or np.ptp(rows[0]) == 0:
         return False
@@ -160,7 +166,11 @@ def _could_be_header(values: Array, named: bool) -> bool:
 
 
 def _possible_labels(values: Array, names: Sequence[str]) -> list[str]:
-    """Columns that are named as labels are, or that alone rise or fall, or are whole numbers."""
+    """Return the names of the columns that could be labels and not features.
+
+    Such a column has a name like "id" or "time", or is monotonic while others are not, or is the
+    only one of whole numbers.
+    """
     rising, falling = (values[1:] > values[:-1]).sum(axis=0), (values[1:] < values[:-1]).sum(axis=0)
     counts = (np.diff(values[:100], axis=0) == 1).all(axis=0) & (len(values) > 2)
     ordered = counts | ((np.minimum(rising, falling) == 0) & (rising + falling > 6))

@@ -24,7 +24,7 @@ SUFFIXES = (".png", *JPEG, ".bmp", ".gif", ".webp", ".pbm", *PNM, *TIFF)
 CHANNELS = {"grey": 1, "rgb": 3, "cmyk": 4}
 SPACES = {"MINISBLACK": "grey", "RGB": "rgb", "SEPARATED": "cmyk"}
 BAND, PREMULTIPLIED_ALPHA, ALPHA = range(3)
-"""What a band past the colours is, by TIFF's numbers."""
+"""The kinds of band that can follow the colours, numbered as in TIFF's ExtraSamples tag."""
 ORIENTATION = ExifTags.Base.Orientation
 # libpng remarks on harmless flaws, such as a common sRGB profile.
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
@@ -32,6 +32,8 @@ logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 @dataclass(frozen=True)
 class Page:
+    """One image of a file, which may hold several, with the metadata needed to write it again."""
+
     pixels: Array
     """(height, width, bands), upright: the colours, and then one band for each of `extras`."""
     space: str
@@ -57,7 +59,10 @@ class Page:
         return replace(self, pixels=pixels)
 
     def grey(self) -> Array:
-        """Luma, from 0 for black to 1 for white. Floats past 1 are scaled by their largest."""
+        """Return the luma, from 0 for black to 1 for white.
+
+        Floats that exceed 1 are divided by their largest magnitude.
+        """
         colours = self.pixels[..., : CHANNELS[self.space]]
         floating = colours.dtype.kind == "f"
         white = max(abs(colours).max(), 1) if floating else np.iinfo(colours.dtype).max
@@ -83,6 +88,7 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def read(path: Path) -> list[Page]:
+    """Return every page of an image file, or raise `InputError` if it cannot be read."""
     try:
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
             pages = _read_tiff(path) if file.read(2) in (b"II", b"MM") else list(_read_other(path))
@@ -112,6 +118,7 @@ def _upright(pixels: Array, orientation: int) -> Array:
 
 
 def _read_other(path: Path) -> Iterator[Page]:
+    """Yield the pages of a file in any format but TIFF."""
     with Image.open(path, formats=["PNG", "JPEG", "BMP", "GIF", "WEBP", "PPM"]) as image:
         # The further frames of a camera's MPO file are previews, and not pages.
         count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
@@ -143,7 +150,7 @@ def _read_other(path: Path) -> Iterator[Page]:
 
 
 def _pnm_values(path: Path, image: Any, white: int) -> Array:
-    """The numbers after the header. Pillow would rescale them, and cut colour to 8 bits."""
+    """Read a PNM file's pixels as stored. Pillow would rescale them, and cut colour to 8 bits."""
     data, dtype = path.read_bytes()[image.tile[0].offset :], np.min_scalar_type(white)
     shape = image.height, image.width, len(image.getbands())
     if image.tile[0].codec_name == "ppm_plain":
@@ -152,7 +159,7 @@ def _pnm_values(path: Path, image: Any, white: int) -> Array:
 
 
 def _grey_if_equal(pixels: Array) -> Array:
-    """Colours from a palette as one band, if all are grey."""
+    """Reduce the three colour bands to one if every pixel is grey. Any alpha is kept."""
     return pixels[..., 2:] if (pixels[..., :1] == pixels[..., 1:3]).all() else pixels
 
 
@@ -179,6 +186,7 @@ def _read_tiff(path: Path) -> list[Page]:
 
 
 def _tiff_pages(page: Any, data: Array, file: Any) -> Iterator[Page]:
+    """Yield a `Page` for each frame in `data`, the pixels of the TIFF page `page`."""
     kind, bits, white = page.photometric.name, page.bitspersample, None
     frames = np.moveaxis(data.reshape(-1, *page.shaped), 1, -1)  # planar bands go last
     frames = frames.reshape(-1, page.imagelength, page.imagewidth, page.samplesperpixel)

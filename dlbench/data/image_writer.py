@@ -19,6 +19,7 @@ WRITABLE = (*TIFF, ".png", *PNM, *JPEG, ".bmp", ".webp")
 
 
 def check_writable(pages: list[Page], path: Path) -> None:
+    """Raise `InputError` unless the format of `path` can hold everything in `pages`."""
     suffix, page, info = path.suffix.lower(), pages[0], pages[0].info
     if suffix not in WRITABLE:
         raise InputError(f"{path}: results cannot be written as {suffix!r}; use .png or .tif.")
@@ -67,6 +68,7 @@ def _write_tiff(pages: list[Page], path: Path) -> None:
 
 
 def _encoded(page: Page, suffix: str) -> bytes:
+    """Return the bytes of a file that holds `page`, in any format but TIFF."""
     pixels, (height, width, bands) = page.pixels.copy(), page.pixels.shape
     if suffix in PNM:
         white = page.white or np.iinfo(pixels.dtype).max
@@ -81,7 +83,7 @@ def _encoded(page: Page, suffix: str) -> bytes:
     kept = {name: page.info[name] for name in ("icc_profile", "dpi", "exif") if page.info.get(name)}
     if suffix == ".png":
         # Pillow cannot write 16-bit colour, and libpng's wrapper writes no metadata. So Pillow's
-        # chunks go between the other's header, which is 33 bytes long, and its pixels.
+        # chunks go between libpng's header, which is 33 bytes long, and its pixels.
         Image.new("L", (1, 1)).save(buffer, "PNG", pnginfo=chunks, **kept)
         metadata, png = buffer.getvalue(), imagecodecs.png_encode(pixels)
         return bytes(png[:33] + metadata[33 : metadata.rindex(b"IDAT") - 4] + png[33:])

@@ -15,7 +15,10 @@ MAX_SHOWN = 256
 
 
 def mosaic(dictionary: Dictionary, shape: tuple[int, int] | None) -> Array:
-    """Atoms, spread evenly over the dictionary, as tiles in [-1, 1] with NaN between them."""
+    """Return a picture of up to MAX_SHOWN atoms, picked at even steps through the dictionary.
+
+    Each atom is a tile of this `shape`, scaled to [-1, 1], and the gaps between tiles are NaN.
+    """
     atoms = to_host(dictionary.atoms)
     atoms = atoms[np.linspace(0, len(atoms) - 1, min(len(atoms), MAX_SHOWN)).astype(int)]
     atoms = atoms / np.maximum(np.abs(atoms).max(axis=1, keepdims=True), np.finfo(np.float32).tiny)

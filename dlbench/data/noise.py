@@ -1,4 +1,4 @@
-"""How much white noise a plane of an image holds, and over what range its picture runs."""
+"""Estimates of the white noise in a plane (one band of an image), and of its range of values."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ SIDE = 8
 MIN_SIDE = 12
 """A narrower image has too few patches to show its noise."""
 SAMPLE, WEAKEST = 30_000, 1500
-"""Patches that are looked at, and the least textured of them that are measured."""
+"""How many patches are drawn, and on how many of the least textured the noise is measured."""
 CHANCE = 0.1
-"""A slope of the spectrum by less than this share may be chance."""
+"""A fall in power from middle to high frequencies by less than this share may be chance."""
 TAIL = 0.1
 """The share of a picture, at each end, that is left out of its robust range."""
 TWO_VALUED = 0.99
@@ -28,11 +28,12 @@ def measurable(plane: Array) -> bool:
 
 
 def bounds(plane: Array) -> tuple[float, float]:
-    """A low and a high estimate of the deviation of white noise. Fine texture parts them.
+    """Return a low and a high estimate of the noise's standard deviation.
 
-    The patches with the least energy at low frequencies are chosen, which says nothing of their
-    noise at high ones, and it is measured there (Ponomarenko and others, 2007). Noise has a flat
-    spectrum, so one that still falls is texture. The low estimate lets it fall as much again.
+    The patches with the least energy at low frequencies are chosen, which does not bias their noise
+    at high frequencies, and the noise is measured there (Ponomarenko and others, 2007). Noise has a
+    flat spectrum, so a spectrum that still falls holds fine texture, and the two estimates then
+    differ. The low one assumes that the spectrum would fall by as much again.
     """
     from scipy.fft import dctn
 
@@ -51,17 +52,17 @@ def bounds(plane: Array) -> tuple[float, float]:
 
 
 def level(plane: Array) -> float:
-    """The low estimate: too weak a denoising does little harm, and too strong a one does much."""
+    """Return the low estimate of `bounds`: denoising too little does less harm than too much."""
     return bounds(plane)[0]
 
 
 def spread(plane: Array) -> float:
-    """The deviation within a typical patch. No noise, however smooth, is much above it."""
+    """Return the median standard deviation within a patch. No noise is much above it."""
     return float(np.median(_live_patches(plane).std(axis=(1, 2))))
 
 
 def stillness(plane: Array) -> float:
-    """The share of pixels that equal the next one, as few do in noise."""
+    """Return the share of pixels that equal their right-hand neighbour. Noise makes it small."""
     rows = plane[:: len(plane) // 256 + 1]
     return float(np.mean(rows[:, 1:] == rows[:, :-1]))
 
@@ -83,7 +84,7 @@ def _variance(squares: Array) -> float:
 
 
 def _live_patches(plane: Array) -> Array:
-    """Patches that are neither clipped nor partly flat, since those have lost their noise."""
+    """Draw patches, leaving out the clipped and the partly flat, which have lost their noise."""
     patches = sampling.draw([plane], (SIDE, SIDE), SAMPLE, np.random.default_rng(0))
     patches = patches.astype(np.float64)
     black, white = np.quantile(patches[:, 0], [0.001, 0.999])
@@ -95,7 +96,7 @@ def _live_patches(plane: Array) -> Array:
 
 
 def robust_range(plane: Array) -> tuple[float, float]:
-    """Black and white, whatever hot pixels or areas of one fill value there are."""
+    """Return a dark and a bright level of the plane, unaffected by hot pixels and fill values."""
     sample = _sample(plane)
     inner = sample[(sample > sample.min()) & (sample < sample.max())]
     low, high = np.quantile(inner if inner.size else sample, [TAIL, 1 - TAIL], method="nearest")

@@ -1,4 +1,4 @@
-"""From an image to the grey planes that denoisers are given, and back.
+"""Splitting an image into the grey planes that denoisers are given, and putting it back together.
 
 `dlbench.denoise` and the image task both come through here, so the task measures what users call.
 """
@@ -17,13 +17,16 @@ from dlbench.kernels.arrays import Array
 from . import noise, sampling
 
 WILD_SIGMAS = 100
-"""A pixel is wild if it lies outside the picture's range by that range, and by this many sigmas."""
+"""A pixel is wild, like a hot pixel or a fill value, if it is far outside the picture's range.
+
+It must be outside by more than the width of that range, and by more than this many sigmas.
+"""
 OBJECT_SIGMAS = 20_000
-"""Up to this distance, a solid area of such pixels is a part of the picture."""
+"""A solid area of wild pixels within this many sigmas of the range is an object in the picture."""
 CLEAN_BAND = 0.25
-"""A band with less than this share of the others' noise, such as alpha, has none."""
+"""A band with less than this share of the others' noise, such as alpha, is treated as clean."""
 EMPTY_AXIS = 0.1
-"""So it is with an axis whose patches vary by less than this share of the noise."""
+"""A colour axis whose patches vary by less than this share of the noise is treated as clean."""
 RESOLVED = 80
 """Noise below this many epsilons of the picture's range is lost in a denoiser's rounding."""
 
@@ -39,7 +42,7 @@ class Plane:
 
 
 Change = Callable[[Plane], Array]
-"""What denoising adds to a plane."""
+"""A function that returns the denoised plane minus the noisy one."""
 
 
 def denoise_in_place(
@@ -82,7 +85,7 @@ def estimate_level(bands: Array) -> float:
 
 
 def _typical(levels: Array) -> float:
-    """The median of the bands' noise, or the higher middle one, so a clean band has no say."""
+    """Return the upper median of the bands' noise levels, so that a clean band cannot lower it."""
     return float(np.sort(levels)[len(levels) // 2])
 
 
@@ -94,14 +97,14 @@ def _band_levels(bands: Array, sigma: float | None) -> Array:
     low, high = np.transpose([noise.bounds(band) for band in np.moveaxis(bands, 2, 0)])
     limit = CLEAN_BAND * (_typical(low) if sigma is None else min(sigma, high.max()))
     clean = (low if sigma is None else high) < limit
-    if count in (2, 4):  # the last band is often alpha, so there a doubt is enough
+    if count in (2, 4):  # the last band is often alpha, so weaker evidence marks it as clean
         flatter = noise.stillness(bands[..., -1]) - noise.stillness(bands[..., 0])
         clean[-1] |= low[-1] < limit or flatter > 0.3
     return np.where(clean, 0, low if sigma is None else sigma)
 
 
 def _axis_levels(bands: Array, axes: Array, sigma: float | None) -> Array:
-    """The noise along each axis. Grey that is stored as colour has all of it along one."""
+    """Return the noise along each colour axis. Grey stored as colour has it all along one."""
     if sigma is None:
         return np.array([noise.level(_along(bands, axis)) for axis in axes])
     if not noise.measurable(bands):
@@ -117,7 +120,11 @@ def _along(bands: Array, axis: Array) -> Array:
 
 
 def _principal_axes(bands: Array, chosen: list[int], scales: Array) -> Array:
-    """The axes along which neighbouring blocks differ, strongest first. No few edges decide."""
+    """Return the principal colour axes of the `chosen` bands, as rows, strongest first.
+
+    They come from the differences between neighbouring blocks. The largest differences are capped,
+    so that a few strong edges cannot decide the axes.
+    """
     # Of a large image, strips of 16 rows from all over it are enough.
     rows = np.arange(len(bands)) // 16 % (bands.shape[0] * bands.shape[1] // 500_000 + 1) == 0
     means = _block_means(bands[rows], 2)[..., chosen] / scales
@@ -137,9 +144,10 @@ def _block_means(pixels: Array, side: int) -> Array:
 
 
 def _tame(bands: Array, sigma: float | None) -> list[tuple[Any, Array]]:
-    """Give each wild pixel the value of the nearest other. Returns each band's places and values.
+    """Overwrite each wild pixel with the nearest pixel that is not wild.
 
-    Hot pixels and fill values are no noise, and would upset what a denoiser learns.
+    Hot pixels and fill values are not noise, and would upset what a denoiser learns. Returns the
+    positions and old values of those pixels in each band, so that they can be put back.
     """
     from scipy.ndimage import distance_transform_edt
 
@@ -168,7 +176,8 @@ def _wild(plane: Array, sigma: float | None) -> Array:
 
     wild = outside(max(high - low, WILD_SIGMAS * deviation))
     if wild.any():
-        # An object is solid, and unlike a fill it varies. One that dwarfs the noise stays out.
+        # An object is a solid area whose values vary, as those of a fill do not. One that is beyond
+        # OBJECT_SIGMAS still counts as wild.
         near = wild & ~outside(max(high - low, OBJECT_SIGMAS * deviation))
         varied = near & (plane != np.roll(plane, 1, axis=1))
         wild &= ~binary_propagation(binary_erosion(varied, np.ones((3, 3))), mask=near)
@@ -176,7 +185,10 @@ def _wild(plane: Array, sigma: float | None) -> Array:
 
 
 def _changed(pixels: Array, sigma: float, dtype: str, change: Change) -> Array:
-    """What denoising adds to the pixels. Those of an ordinary 8-bit image go in as they are."""
+    """Rescale `pixels` to a range of about 255, apply `change`, and scale its result back.
+
+    The pixels of an ordinary 8-bit image are passed as they are.
+    """
     means = _block_means(pixels, 4)
     peak = max(float(np.ptp(means)), float(sigma))
     if peak == 0:

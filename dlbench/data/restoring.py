@@ -20,7 +20,7 @@ from . import sampling
 GAIN = 1.15
 """A patch is coded until its residual is this multiple of the norm that its noise should have."""
 N_PATCHES, N_EXTERNAL = 4000, 8192
-"""How many noisy patches a learner is given, and how many clean ones a composite also is."""
+"""How many noisy patches a learner gets, and how many clean ones a composite method also gets."""
 BAND = 16
 """Rows of patches that one thread takes at a time."""
 PIECE_ITEMS = {"cpu": 1 << 19, "gpu": 1 << 25}
@@ -41,14 +41,17 @@ def sample(image: Array, shape: Shape, count: int, rng: np.random.Generator) -> 
 
 
 def training_set(image: Array, shape: Shape, seed: int | None, count: int = N_PATCHES) -> Array:
-    """The patches of a noisy image that any learner is given."""
+    """Return the patches of a noisy image that every learner is given for this `seed`."""
     return sample(image, shape, count, data_rng(seed, 2))
 
 
 def external_set(
     photos: Sequence[Array], shape: Shape, seed: int | None, count: int = N_EXTERNAL
 ) -> Array:
-    """Clean patches for a composite, with white at 255, from photographs with white at 1."""
+    """Draw the clean patches that a composite method learns its external dictionary from.
+
+    White is 1 in `photos`, and 255 in the patches.
+    """
     return 255 * sampling.centred(sampling.draw(photos, shape, count, data_rng(seed)))
 
 
@@ -58,6 +61,7 @@ def grid(positions: int, stride: int) -> Array:
 
 
 def tolerance_for(sigma: float, shape: Shape, gain: float = GAIN) -> float:
+    """Return `gain` times the expected norm of noise of deviation `sigma` in one patch."""
     return gain * sigma * (shape[0] * shape[1]) ** 0.5
 
 

@@ -108,6 +108,7 @@ def _limit(size: int, limit: int) -> None:
 
 
 def _orientation(shape: tuple[int, ...], suffix: str) -> str:
+    """Guess whether signals are "rows" or "columns", or raise `InputError` if it is unclear."""
     longer = "rows" if shape[0] > shape[-1] else "columns"
     count, *sides = shape if longer == "rows" else shape[::-1]
     customary = longer == ("columns" if suffix == ".mat" else "rows") and count > max(sides)
@@ -128,6 +129,7 @@ def _orientation(shape: tuple[int, ...], suffix: str) -> str:
 
 
 def _choose(shapes: Mapping[str, Any], variable: str | None) -> str:
+    """Return the name of the array to read: `variable`, or else the file's only matrix."""
     if variable is not None and variable not in shapes:
         raise unknown("variable", variable, shapes)
     matrices = [name for name, shape in shapes.items() if len(shape) in (2, 3) and min(shape) > 1]
@@ -164,7 +166,7 @@ def _read_mat(path: Path, variable: str | None) -> Array:
 
 
 def _fields(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """What lies at any depth in structs and cells, under names such as `trials.2.signals`."""
+    """Yield every value nested in MATLAB structs and cells, named like `trials.2.signals`."""
     if isinstance(value, scipy.io.matlab.mat_struct):
         for key in value._fieldnames:
             yield from _fields(f"{name}.{key}", getattr(value, key))

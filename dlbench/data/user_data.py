@@ -37,6 +37,8 @@ def _pages(path: Path, notify: Callable[[str], None]) -> Iterator[tuple[str, ima
 
 
 class ImageFiles(ImageSet):
+    """An image file, or a folder of them, as grey images. Copies of an image are left out."""
+
     def __init__(self, path: Path, notify: Callable[[str], None]) -> None:
         vars(self)["name"] = path.resolve().name
         found, total = {}, 0
@@ -64,6 +66,8 @@ class ImageFiles(ImageSet):
 
 
 class SignalFile(Dataset):
+    """A file of signals, split so that no held-out signal has a copy in the training set."""
+
     def __init__(
         self,
         path: Path,
@@ -121,7 +125,7 @@ def open_data(
     keep_columns: bool = False,
     labels: str | None = None,
 ) -> ImageFiles | SignalFile:
-    """An image, a folder of images, or a file of signals. `notify` hears how it was read.
+    """An image, a folder of images, or a file of signals. `notify` is told how it was read.
 
     `labels` names the classes of a file's signals: see `signal_files.read`.
 

@@ -25,10 +25,12 @@ from .suite import Suite
 
 @dataclass(frozen=True)
 class Progress:
+    """How many of a run's cases have ended, and the name of the first that has not."""
+
     total: int
     reused: int
     done: int
-    """Including those reused."""
+    """The cases that have ended, including those that were reused."""
     current: str = ""
 
 
@@ -77,7 +79,7 @@ def execute(
             unique[key] = problems.vetted(case)
             jobs[key] = partial(job, unique[key])
             if unique[key].verdict is not None:
-                # Apart from the real record, which may be from a day when the case could run.
+                # Use another name, to keep any record from a run in which the case could be run.
                 stored_as[key] = f"not-run-{stored_as[key]}"
     # Nothing is written until every case has been vetted.
     files = [file for key in jobs for file in case_files(stored_as[key]).values()]
@@ -87,9 +89,9 @@ def execute(
             records.write_case(folder, stored_as[key], case, case.verdict, environments[0])
             del jobs[key]
         elif key in jobs and stored_as[key] in reuse.outdated:
-            # If the run is stopped, this must not pass for its result.
+            # Remove the outdated record, so that a stopped run does not show it as a result.
             folder.remove(case_files(stored_as[key])["records"])
-    # A worker starts again for other local code, so cases with the same are kept together.
+    # A worker restarts when the user's plugin files change, so sort the cases by those files.
     jobs = {key: jobs[key] for key in sorted(jobs, key=lambda key: local_code(unique[key]))}
     pending = dict.fromkeys(jobs)
     write_plan()

@@ -29,12 +29,13 @@ _known_environment = cache(provenance.environment)
 def _environment(
     threads: int | None, slots: dict[str, int], gpu: bool, dask_worker: Any
 ) -> dict[str, Any]:
-    """On a Dask worker: its machine, and how many cases can be running there."""
+    """Describe the machine of the Dask worker that this runs on, with its threads and jobs."""
     jobs = slots.get(dask_worker.ip) or dask_worker.state.nthreads
     return _known_environment(threads or max(usable_cores() // jobs, 1), jobs, gpu)
 
 
 def _run(job: Parcel, timeout: float, core: str, *machine: Any) -> tuple[Result, dict[str, Any]]:
+    """Run a case from a Dask thread. `machine` holds `_environment`'s threads, slots and gpu."""
     from distributed import get_worker
 
     environment = _environment(machine[0], machine[1], machine[2], get_worker())
@@ -47,6 +48,8 @@ def _run(job: Parcel, timeout: float, core: str, *machine: Any) -> tuple[Result,
 
 
 class Cluster:
+    """The executor that runs cases through the Dask scheduler at `address`."""
+
     remote = True
 
     def __init__(
@@ -73,6 +76,7 @@ class Cluster:
             raise Unavailable(f"The Dask workers cannot run dlbench: {describe(error)}") from None
 
     def _slots(self) -> dict[str, int]:
+        """Return how many cases each host can run at once, which is its number of Dask threads."""
         from distributed.comm import get_address_host
 
         slots: Counter[str] = Counter()

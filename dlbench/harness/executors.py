@@ -1,4 +1,4 @@
-"""What any place that runs cases offers, and this machine as one."""
+"""The interface of an executor, which runs cases, and the executor for this machine."""
 
 from __future__ import annotations
 
@@ -23,10 +23,13 @@ Finished = tuple[str, Result, dict[str, Any]]
 
 
 def unsent(error: Exception) -> Result:
+    """Return the result of a case that could not be packed or sent to a worker."""
     return Result("error", f"it could not be sent to a worker: {describe(error)}")
 
 
 class Executor(Protocol):
+    """A place where cases run: this machine, or a cluster."""
+
     remote: bool
     """Whether its workers may lack this machine's files."""
 
@@ -43,6 +46,8 @@ class Executor(Protocol):
 
 
 class Local:
+    """The executor for this machine. It runs `jobs` cases at once, each on `threads` threads."""
+
     remote = False
 
     def __init__(self, threads: int, jobs: int, gpu: bool) -> None:

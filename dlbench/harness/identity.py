@@ -23,13 +23,14 @@ from .case import Case, Result
 
 KEPT_BYTES = 1 << 28
 
-# Data is made in this process, by the code that it imported, whatever the disk holds by now.
+# Data is made by the code that this process imported, so the digest is taken at import, before the
+# files can be edited.
 _CORE = fingerprint.Sources().core()
 
 
 @dataclass(frozen=True)
 class _Facts:
-    """What stays known of a problem once its arrays are gone."""
+    """What is remembered of a problem after its arrays have been dropped from memory."""
 
     shape: tuple[int, int] | None = None
     rms: float | None = None
@@ -56,7 +57,10 @@ class Problems:
             return self._kept[key]
 
     def vetted(self, case: Case) -> Case:
-        """The case, with a verdict if its data rules it out. Impossible sizes raise."""
+        """Return the case, with a verdict (skipped or error) if its data cannot be made.
+
+        Raises `InputError` if the learner's sizes cannot fit the data.
+        """
         if (key := case.data_id()) not in self._facts:
             self._facts[key] = self._inspect(case)
         facts = self._facts[key]

@@ -1,7 +1,7 @@
-"""A case on its way to a worker.
+"""Packing a case into a parcel of bytes, and unpacking it in a worker process.
 
-Plugins travel as a class and its parameters, and are made anew there. So nothing that this process
-computed with older code has a part in the result.
+A plugin is sent as its class and parameters, and the worker builds it again. So nothing that this
+process computed with older code can affect the result.
 """
 
 from __future__ import annotations
@@ -37,7 +37,7 @@ from .case import Case
 MAX_DATA_BYTES = 1 << 26
 """A larger file beside a plugin is not sent to a cluster."""
 
-# A lock means nothing to another process, so that gets a new one.
+# A lock cannot be shared with another process, so it is unpickled as a new lock.
 LOCKS: dict[type, Any] = {
     type(threading.Lock()): lambda _: (threading.Lock, ()),
     type(threading.RLock()): lambda _: (threading.RLock, ()),
@@ -46,13 +46,17 @@ LOCKS: dict[type, Any] = {
 
 @dataclass(frozen=True)
 class Parcel:
+    """A pickled case, ready to be sent to a worker."""
+
     group: str
-    """Only cases of one group share a process, so none meets the modules of another's plugins."""
+    """Only cases of one group share a process, which keeps different plugins' modules apart."""
     content: bytes
 
 
 @dataclass(frozen=True)
 class _Recipe:
+    """What a worker needs to build a plugin with the parameters that the run planned."""
+
     cls: type[Plugin]
     given: dict[str, Any]
     """The settings that were asked for."""
@@ -62,7 +66,7 @@ class _Recipe:
     """The digest that the worker must find, where it imports the plugin from its own disk."""
 
     def make(self) -> Plugin:
-        with suppress(Exception):  # the second way meets a real error again
+        with suppress(Exception):  # a real error is raised again by the attempt below
             if self._agrees(plugin := parameters.configure(self.cls, self.given)):
                 return plugin
         # Its defaults are not those that the run was planned with.
@@ -107,6 +111,8 @@ class _Pickler(cloudpickle.Pickler):
 
 
 class Packer:
+    """Packs the cases of one run. For `remote` workers it includes the plugins' data files."""
+
     def __init__(self, sources: Sources, known: registry.Registry, remote: bool) -> None:
         self._named = set(known.plugins.values())
         self._sources, self._remote, self._run = sources, remote, secrets.token_hex(8)
@@ -164,7 +170,10 @@ class Unpacker:
             copyreg.pickle(kind, reduce)
 
     def unpack(self, content: bytes) -> tuple[Any, ...]:
-        """The task, the algorithm, the problem, the bench and the metrics."""
+        """Return the task, algorithm, problem, bench and metrics in a parcel's `content`.
+
+        Raises `InputError` if this process has other code than the run began with.
+        """
         for file in self._files:
             module = file.open()
             cloudpickle.register_pickle_by_value(module)  # for a plugin's own subprocesses
@@ -197,7 +206,7 @@ class _Unpickler(pickle.Unpickler):
 
 
 class _Known(registry.Registry):
-    """The guests that a plugin names as its parts, and behind them the installed plugins."""
+    """A registry that looks first among the plugins sent in a parcel, then among the installed."""
 
     def find(self, kind: Any, name: str) -> Any:
         if name in self.plugins:
@@ -207,7 +216,10 @@ class _Known(registry.Registry):
 
 
 def _written_out(file: PluginFile, data: dict[str, bytes], folder: Path) -> PluginFile:
-    """The file in a folder of this machine, since Numba and the plugin itself may look for it."""
+    """Write a plugin file, its helpers and its `data` to `folder`, and return the copy.
+
+    Numba and the plugin itself may look for those files on disk.
+    """
     for name, content in (data | file.sources).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)

@@ -23,6 +23,7 @@ CHECKOUT = Path(__file__).parents[2]
 
 
 def environment(threads: int, jobs: int, gpu: bool) -> dict[str, Any]:
+    """Describe this machine and its software, as a record stores them."""
     blas = np.show_config(mode="dicts")["Build Dependencies"]["blas"]
     found = {
         "cpu": _cpu(),
@@ -44,7 +45,10 @@ def environment(threads: int, jobs: int, gpu: bool) -> dict[str, Any]:
 
 
 def environment_id(found: dict[str, Any], device: str) -> str:
-    """What must match for a record to be reused. A commit of the same source changes nothing."""
+    """Return a digest of the parts of an environment that must match for a record to be reused.
+
+    The commit is left out, because the digest of the source already covers the code.
+    """
     ignored = ("commit",) if device == "gpu" else ("commit", "gpu")
     return digests.digest({k: v for k, v in found.items() if k not in ignored})[:10]
 
@@ -59,6 +63,7 @@ def _cpu() -> str:
 
 
 def _commit() -> str | None:
+    """Return dlbench's Git commit, from its checkout or from pip's record, or None."""
     if (CHECKOUT / ".git").exists():
         with suppress(OSError, subprocess.CalledProcessError):
             command = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]

@@ -15,7 +15,10 @@ from .parcel import local_code
 
 
 class Reuse:
-    """A record's name covers the case's code, data and machine. The rest is checked here."""
+    """Decides whether a stored record can be used in place of running its case.
+
+    A record's name already covers the case's code, data and machine. This checks the rest.
+    """
 
     def __init__(self, folder: Folder) -> None:
         self._folder, self._store = folder, Store(folder.path)
@@ -24,6 +27,7 @@ class Reuse:
         """The records that were found to come from other versions of the files that they read."""
 
     def holds(self, name: str, case: Case) -> bool:
+        """Whether the record `name` succeeded, and has unchanged inputs and whole files."""
         record = self._store.record(name)
         if record is None or record["row"]["status"] != "ok":
             return False

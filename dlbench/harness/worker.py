@@ -1,4 +1,4 @@
-"""A process that runs cases, as the harness sees it: with a deadline, and replaced if it fails.
+"""The harness's handle on a worker process, which enforces deadlines and restarts it on failure.
 
 Pools built on `multiprocessing` would import the user's script again, which breaks a script with
 no `__main__` guard, and would leave their workers running when the parent is killed.
@@ -41,10 +41,10 @@ NANNY_HASH_SEED = 6640
 
 
 def _variables(threads: int) -> dict[str, str]:
-    """A worker's environment, which is the same with and without Dask.
+    """Return a worker's environment variables, which are the same with and without Dask.
 
-    A nanny sets variables in its own process as well as in its worker's. One of them makes the C
-    library give freed memory back at once, which slows NumPy as much as tenfold.
+    Dask's supervisor process, the nanny, sets variables that are removed here. One of them makes
+    the C library give freed memory back at once, which slows NumPy as much as tenfold.
     """
     nannys: dict[str, Any] = {}
     if "distributed" in sys.modules:
@@ -55,6 +55,8 @@ def _variables(threads: int) -> dict[str, str]:
 
 
 class Worker:
+    """Runs one case at a time in a child process, which it starts when needed."""
+
     def __init__(self, threads: int) -> None:
         self._threads, self._group = threads, ""
         self._scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
@@ -94,6 +96,7 @@ class Worker:
         threading.Thread(target=_listen, args=arguments, daemon=True).start()
 
     def _exchange(self, job: bytes, timeout: float) -> Result:
+        """Send a job and wait for its result. Starting and compiling do not use up `timeout`."""
         process = self._process
         assert process is not None and process.stdin is not None
         with suppress(OSError, ValueError):  # a dead worker is reported below
@@ -111,7 +114,8 @@ class Worker:
                     else f"{GRACE_SECONDS} s to start or compile"
                 )
                 return Result("timeout", f"it took longer than {late}")
-            left -= (time.monotonic() - start) * running
+            if running:
+                left -= time.monotonic() - start
             if isinstance(message, Result):
                 return message
             if message is None:
@@ -138,6 +142,7 @@ class Worker:
 
 
 def _listen(stream: IO[bytes], messages: queue.SimpleQueue[Any]) -> None:
+    """Put each message from the worker on the queue, and None when the worker's pipe closes."""
     with stream:
         try:
             while True:
@@ -149,6 +154,7 @@ def _listen(stream: IO[bytes], messages: queue.SimpleQueue[Any]) -> None:
 
 
 def _obituary(process: subprocess.Popen[bytes]) -> str:
+    """Say how a worker process ended, as the reason for a crashed case."""
     with suppress(subprocess.TimeoutExpired):
         if (code := process.wait(5)) >= 0:
             return f"the worker process exited with code {code}"

@@ -51,6 +51,7 @@ class _Compilation(event.Listener):
 
 
 def _run(job: bytes, unpacker: Unpacker, send: Callable[[Any], None]) -> Result:
+    """Measure one case, and turn any exception into a skipped or failed result."""
     try:
         arguments = unpacker.unpack(job)
         send("running")
@@ -67,7 +68,10 @@ def _run(job: bytes, unpacker: Unpacker, send: Callable[[Any], None]) -> Result:
 
 
 def _receive(stream: IO[bytes], jobs: queue.SimpleQueue[bytes]) -> None:
-    """Pass jobs on. When the pipe closes the harness is gone, so end even a case that hangs."""
+    """Queue the jobs that arrive on `stream`.
+
+    When the pipe closes the harness is gone, so this ends the process, even if a case hangs.
+    """
     with suppress(Exception):
         while True:
             jobs.put(pickle.load(stream))
@@ -99,6 +103,7 @@ def serve(scratch: str) -> None:
         while True:
             with unpacker.reads.watching() if unpacker.folders else nullcontext():
                 result = _run(job, unpacker, send)
-            # A plugin may keep what it read for an earlier case, so all of that counts.
+            # A plugin may have cached a file that it read for an earlier case, so every file that
+            # this process has read counts as an input.
             send(replace(result, inputs=unpacker.reads.inputs()))
             job = jobs.get()

@@ -16,7 +16,8 @@ import dlbench
 
 Kind = Literal["learner", "denoiser", "coder"]
 
-# Any change to a workload must show here, since this is what tells asv that old results are void.
+# Edit a description whenever its workload changes: its digest is the benchmark's version, which
+# tells asv to discard older results.
 WORKLOADS = {
     "learner": "8192 + 4096 centred 8x8 patches of camera, float32, sparsity 8, seed 0",
     "coder": "16384 centred 8x8 patches of camera on 256 others, float32, sparsity 8",
@@ -34,7 +35,7 @@ def _patches(count: int) -> Any:
 def _prepare(
     kind: Kind, name: str, settings: dict[str, Any], xp: Any
 ) -> tuple[Callable[[], Any], Callable[[Any], Any], Any]:
-    """The work that is timed, how its result becomes an estimate, and the truth."""
+    """Return the function to time, one that turns its result into an estimate, and the truth."""
     if kind == "denoiser":
         clean = data.camera()[64:256, 160:352].astype(np.float32)
         noisy = xp.asarray(clean + 20 * np.random.RandomState(0).randn(*clean.shape), np.float32)
@@ -59,6 +60,8 @@ def _gpu_works() -> bool:
 
 
 class _Tracked:
+    """The base of each asv class. `about` is (kind, name, settings, whether it runs on a GPU)."""
+
     params = ("cpu", "gpu")  # asv files values by position, so this is a literal
     param_names = ("device",)
     timeout, rounds, repeat, number, warmup_time = 300, 1, 7, 1, 0
@@ -95,7 +98,7 @@ _all: list[type[_Tracked]] = []
 
 
 def _compile_all(*_: object) -> None:
-    """Fill Numba's cache in a process of its own, or compiling would be the peak of memory."""
+    """Fill Numba's cache in a separate process, so that compiling does not set the peak memory."""
     for cls in _all:
         with suppress(Exception):  # the benchmark itself will say what is wrong
             cls().setup("cpu")
@@ -122,12 +125,9 @@ def tracked(
         options = {"gaussian_weights": True, "use_sample_covariance": False, "data_range": 255}
         return 1 - float(metrics.structural_similarity(*self.pair(), **options))
 
-    methods: list[Any] = [
-        time_run,
-        peakmem_run,
-        track_rmse,
-        *[track_one_minus_ssim] * (kind == "denoiser"),
-    ]
+    methods: list[Any] = [time_run, peakmem_run, track_rmse]
+    if kind == "denoiser":
+        methods.append(track_one_minus_ssim)
     for method in methods:
         method.version = hashlib.sha256(
             f"{WORKLOADS[kind]} {sorted(settings.items())}".encode()

@@ -56,6 +56,8 @@ REMEDIES = {
 
 @dataclass(frozen=True)
 class Finding:
+    """The result of one check."""
+
     check: str
     problem: str = ""
     """Empty if the check passed."""
@@ -100,7 +102,10 @@ def _common(
     dtypes: tuple[str, ...],
     sound: Callable[[Array], None],
 ) -> dict[str, Callable[[], None]]:
-    """The checks of anything that turns `data` into an array."""
+    """Return the checks that learners, coders and denoisers share, by name.
+
+    `run` turns `data` into an array, and `sound` raises if a result on degenerate data is wrong.
+    """
 
     def seeding() -> None:
         first = run(data.copy())

@@ -72,6 +72,7 @@ class Reads:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
+        """Record the files that this process opens inside the block."""
         _listen()
         _watching.append(self)
         try:
@@ -81,7 +82,7 @@ class Reads:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """For what the harness itself reads."""
+        """Stop recording inside the block, so that the harness's own reads are not counted."""
         watching, _watching[:] = list(_watching), []
         try:
             yield
@@ -94,6 +95,7 @@ class Reads:
             self._expected.setdefault(path, _state(path))
 
     def saw(self, path: Path, writing: bool) -> None:
+        """Record that `path` was opened. A file that this process wrote first is not an input."""
         # Numba opens sources by relative paths, but they do not depend on the working directory.
         if not path.is_absolute() and (path.suffix == ".py" or Path.cwd() != self._start):
             path = path.resolve()
@@ -104,6 +106,7 @@ class Reads:
             self._opened[path] = _state(path)
 
     def _matters(self, path: Path) -> bool:
+        """Whether a file could be a plugin's input, and is not a library, system or cache file."""
         if in_library(path) or path.suffix in COMPILED or "__pycache__" in path.parts:
             return False
         beside = [x for x in self._folders if path.is_relative_to(x)]
@@ -119,7 +122,10 @@ class Reads:
         return expected | self._opened
 
     def inputs(self) -> Inputs:
-        """Files are hashed here and not as they are opened, which would be on the clock."""
+        """Return the digest of each file that was read.
+
+        Files are hashed here, because hashing them as they are opened would count in the timing.
+        """
         found: Inputs = {}
         for path, state in self.files().items():
             whole = self._start / path
@@ -132,6 +138,7 @@ class Reads:
         return found
 
     def _name(self, path: Path) -> str:
+        """Return a path's name in `Inputs`, relative to the nearest plugin folder if absolute."""
         if not path.is_absolute():
             return f"0:{path.as_posix()}"
         names = []
@@ -142,6 +149,7 @@ class Reads:
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    """The audit hook: report each file that Python opens to every `Reads` that is watching."""
     if not _watching or event not in EVENTS:
         return
     target = arguments[1] if event == "import" else arguments[0]

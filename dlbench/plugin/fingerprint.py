@@ -22,7 +22,7 @@ from .source_imports import OURS, imported_names
 
 CODE = {".py", ".so", ".pyd", ".dylib", ".dll"}
 BUILT_IN = {"dlbench_plugins"}
-"""Any plugin may run a built-in one by name, without importing it."""
+"""Packages in every plugin's digest, since any plugin may run a built-in one by name."""
 IGNORED = {".pyc", ".nbi", ".nbc"}
 
 
@@ -34,7 +34,7 @@ def version(distribution: str) -> str | None:
 
 
 def is_importable(cls: type) -> bool:
-    """Whether another process can import the class, as it cannot one from a notebook."""
+    """Whether another process can import the class. One defined in a notebook cannot be."""
     found: Any = sys.modules.get(cls.__module__)
     if cls.__module__ == "__main__" or getattr(found, "__spec__", None) is None:
         return False
@@ -44,7 +44,10 @@ def is_importable(cls: type) -> bool:
 
 
 class Sources:
-    """Reads each package once. Make a new one for each run, since files change between runs."""
+    """Computes digests of code, and reads each package only once.
+
+    Make a new one for each run, since files change between runs.
+    """
 
     def __init__(self) -> None:
         self._packages: dict[str, tuple[str, set[str]]] = {}
@@ -53,10 +56,14 @@ class Sources:
         self._distributions: Any = None
 
     def core(self) -> str:
+        """Return the digest of the dlbench package itself."""
         return self._package("dlbench")[0]
 
     def of_plugin(self, plugin: Plugin) -> str:
-        """Covers the plugin's package or file, the local modules it imports, and libraries."""
+        """Return a digest of the plugin's code, the local modules it imports, and library versions.
+
+        It also covers the plugin's parts, which are the other plugins that it runs.
+        """
         cls = type(plugin)
         if cls not in self._classes:
             self._classes[cls] = self._of_class(cls)
@@ -70,7 +77,7 @@ class Sources:
         required = {name: version(name) for name in cls.requires.values()}
         if file := homes.get(cls):
             code = {label: _hash(source) for label, source in file.sources.items()}
-            main = code.pop(file.path.name)  # under any name
+            main = code.pop(file.path.name)  # so that renaming the file keeps its digest
             names = {name for source in file.sources.values() for name in imported_names(source)}
             used = self.of_modules(BUILT_IN, names - file.helpers)
             return digest([required, main, code, sorted(used.values())])
@@ -80,7 +87,10 @@ class Sources:
         return digest([required, sorted(self.of_modules(own | BUILT_IN).values())])
 
     def of_modules(self, own: Iterable[str], used: Iterable[str] = ()) -> dict[str, str]:
-        """These top-level modules and all that they import: a library's version, or a digest."""
+        """Map the top-level modules `own` and `used`, and all they import, to a version or digest.
+
+        A released library gets its version. The modules in `own`, and all others, get a digest.
+        """
         own, found = set(own), dict[str, str]()
         queue = [*own, *used]
         while queue:
@@ -100,7 +110,10 @@ class Sources:
             raise ImportError(f"{path.name} has changed since the run began")
 
     def _release(self, name: str) -> str | None:
-        """The version of a library that came from an index. Any other may change without one."""
+        """Return the version of a library that was installed from a package index, or else None.
+
+        Code that was installed in another way can change while its version stays the same.
+        """
         self._distributions = self._distributions or importlib.metadata.packages_distributions()
         released = [
             f"{distribution.name} {distribution.version}"
@@ -118,7 +131,7 @@ class Sources:
             contents = {label: path.read_bytes() for label, path in paths.items()}
             hashes = {label: _hash(data) for label, data in contents.items()}
             self._hashes |= {paths[label]: hashes[label] for label in paths}
-            # Ours declare what they need.
+            # dlbench's own packages declare what they need, so their imports are not followed.
             sources = [] if name in OURS else [contents[x] for x in contents if x.endswith(".py")]
             self._packages[name] = (
                 digest(hashes),
@@ -132,6 +145,7 @@ def _hash(content: bytes) -> str:
 
 
 def _files(name: str) -> Iterator[tuple[str, Path]]:
+    """Yield a label and a path for each file in the digest of the top-level module `name`."""
     module = sys.modules.get(name)
     spec = getattr(module, "__spec__", None) if module else importlib.util.find_spec(name)
     if spec is None:

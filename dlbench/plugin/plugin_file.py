@@ -22,8 +22,9 @@ from . import source_imports
 homes: dict[type, PluginFile] = {}
 """The file that each plugin class came from, while that file is open."""
 
-# Two files may have helpers of one name, and the program may have a module of that name too.
-# `sys.modules` holds those of the file that last ran an import. The others wait on a shelf.
+# Two plugin files may have helpers of the same name, and so may the program. `sys.modules` holds
+# the modules of the file that last ran an import, which `_owners` records (None is the program).
+# The modules that those displaced are kept in `_shelf`.
 _owners: dict[str, PluginFile | None] = {}
 _shelf: dict[tuple[PluginFile | None, str], dict[str, ModuleType]] = {}
 _added_paths: list[str] = []
@@ -36,18 +37,21 @@ def program_path() -> list[str]:
 
 @dataclass(eq=False)
 class PluginFile:
+    """The source of a plugin file and of its helpers, the modules beside it that it imports."""
+
     path: Path
     module: str
     """The name that it is imported under."""
     sources: dict[str, bytes]
-    """Its own and its helpers', by their paths from its folder."""
+    """The source of the file and of each helper, by path relative to the file's folder."""
     helpers: set[str]
-    """The top-level names of those."""
+    """The top-level module names of the helpers."""
     data: set[str] = field(default_factory=set)
     """Other files that it is known to need, by their paths from its folder."""
 
     @classmethod
     def read(cls, path: Path) -> PluginFile:
+        """Read the file and, following its imports, every helper in its folder."""
         path = path.resolve()
         folder, module = path.parent, path.stem
         # Under a name of its own, a file called random.py or sklearn.py hides no real module.
@@ -96,6 +100,7 @@ class PluginFile:
         _added_paths.clear()
 
     def _claim(self) -> None:
+        """Put this file's modules in `sys.modules`, in place of any others of the same names."""
         for name in [self.module, *self.helpers]:
             if _owners.get(name) is not self:
                 _hand_over(name, self)
@@ -119,6 +124,7 @@ def forget_strays() -> None:
 
 
 def _hand_over(name: str, owner: PluginFile | None) -> None:
+    """Shelve the modules that are imported under `name`, and restore those of `owner`."""
     _shelf[_owners.get(name), name] = source_imports.take_modules(name)
     sys.modules.update(_shelf.pop((owner, name), {}))
     _owners[name] = owner

@@ -47,6 +47,8 @@ class Broken(Unavailable):
 
 @dataclass
 class Registry:
+    """The plugins that can be found by name, and the reasons why others failed to load."""
+
     plugins: dict[str, type[Plugin]] = field(default_factory=dict)
     origins: dict[str, str] = field(default_factory=dict)
     """The package or file that each plugin came from."""
@@ -57,7 +59,7 @@ class Registry:
     code: dict[str, dict[str, str]] = field(default_factory=dict)
     """For each package of plugins, the digests of the modules that it was loaded from."""
     unsure: set[str] = field(default_factory=set)
-    """Packages that the program had imported already, perhaps from older code than that."""
+    """Packages that were imported before `code` was computed, and so may run older code."""
 
     def all(self, kind: Any) -> dict[str, Any]:
         return {name: cls for name, cls in self.plugins.items() if issubclass(cls, kind)}
@@ -155,6 +157,7 @@ def using(registry: Registry) -> Iterator[Registry]:
 
 
 def _load(registry: Registry, points: list[EntryPoint]) -> Registry:
+    """Add the plugins of these entry points to `registry`, after taking digests of their code."""
     sources = Sources()
     for point in points:
         with suppress(Exception):  # it is broken, which loading it will say

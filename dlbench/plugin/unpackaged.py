@@ -23,7 +23,7 @@ from .plugin_file import PluginFile
 
 @contextmanager
 def session() -> Iterator[registry.Registry]:
-    """The installed plugins as they now are, which guests can join until the block ends."""
+    """Yield an up-to-date copy of the registry, to which `admit` can add until the block ends."""
     with registry.using(registry.refreshed().copy()) as plugins:
         try:
             yield plugins
@@ -33,7 +33,7 @@ def session() -> Iterator[registry.Registry]:
 
 
 def admit(guest: Any, plugins: registry.Registry) -> list[type[Plugin]]:
-    """Add a class, or the plugins in a file, and return them."""
+    """Add `guest`, a plugin class or the path of a file, to `plugins`; return the added classes."""
     if isinstance(guest, str | os.PathLike):
         classes, origin = _load(Path(guest), plugins), Path(guest).name
     else:
@@ -44,7 +44,7 @@ def admit(guest: Any, plugins: registry.Registry) -> list[type[Plugin]]:
 
 
 def _latest(cls: Any) -> Any:
-    """The installed plugin, if `cls` is what that was before it was edited and loaded again."""
+    """Return `cls` or, if it is an installed plugin that has been reloaded, its new class."""
     check_class(cls)
     known = registry.installed().plugins.get(cls.name, cls)
     same = (known.__module__, known.__qualname__) == (cls.__module__, cls.__qualname__)
@@ -52,6 +52,7 @@ def _latest(cls: Any) -> Any:
 
 
 def _load(path: Path, plugins: registry.Registry) -> list[type[Plugin]]:
+    """Import a plugin file, note the data files that it reads, and return its plugin classes."""
     if path.suffix != ".py" or not path.is_file():
         raise InputError(f"{path} is not a Python file.")
     plugin_file.forget_strays()

@@ -1,7 +1,7 @@
-"""An output folder: one writer at a time, and no file is lost that dlbench did not write.
+"""The output folder. It has one writer at a time, and never loses a file that is the user's.
 
-`.dlbench/written` lists the digest of all that was written under each name. A line is added before
-its file appears, so a kill leaves no file unaccounted for.
+`.dlbench/written` lists the digest of everything that was written under each name. A line is added
+before its file appears, so even a killed run leaves no file that is not listed.
 """
 
 from __future__ import annotations
@@ -24,7 +24,10 @@ from . import recognition
 
 
 class Folder:
-    """Files are named by their paths from the folder, with slashes. Use it as a context manager."""
+    """Writes an output folder. Use it as a context manager, and name files by relative paths.
+
+    The paths use forward slashes on every system.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
@@ -43,6 +46,7 @@ class Folder:
             self._lock.release()
 
     def _take(self) -> None:
+        """Lock the folder, and load the list of what has been written to it."""
         self._own.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(self._own / "lock", thread_local=False)
         try:
@@ -86,12 +90,14 @@ class Folder:
         return name in self._written and content(self.path / name) in self._written[name]
 
     def _is_free(self, name: str) -> bool:
+        """Whether `name` may be written: nothing is there, or the file is dlbench's own."""
         path = self.path / name
         if not path.is_file():
             return not os.path.lexists(path)
         if name in self._written:
             return self.is_unchanged(name) or recognition.is_damaged(self.path, name)
-        # Files vouch for each other, so the verdict is kept for when those have been replaced.
+        # A file is recognised partly by the files beside it, so the verdict is kept for after those
+        # have been replaced.
         file = name, content(path)
         if file not in self._recognised and recognition.looks_ours(self.path, name):
             self._recognised.add(file)
@@ -112,13 +118,13 @@ class Folder:
             self._written[name].add(digest)
 
     def _give_up(self, name: str) -> None:
-        """Make sure that nothing is lost with the file."""
+        """Prepare to replace or remove a file: raise if it is the user's; copy it if unsure."""
         if not self._lock or not self._is_free(name):
             self.reserve([name])
         path = self.path / name
         is_case = name.partition("/")[0] in recognition.CASE_FOLDERS
         if path.is_file() and not is_case and not self.is_unchanged(name):
-            # It was judged by its looks, which may hide an edit.
+            # It was recognised by its content and not by its digest, so it may hold an edit.
             with replacing(self._own / "replaced" / f"{content(path)}-{path.name}") as copy:
                 shutil.copyfile(path, copy)
             self._remember(name, content(path))

@@ -108,6 +108,7 @@ def check_version(number: int, path: Path) -> None:
 
 
 def _read(path: Path, shape: type) -> Content | None:
+    """Return a JSON file's content, or None if it is missing, damaged or not of type `shape`."""
     try:
         content = json.loads(
             path.read_bytes(),
@@ -133,6 +134,7 @@ def _fits(cells: Content) -> bool:
 
 
 def read_record(path: Path) -> Content | None:
+    """Return the record of one case, or None if it is missing or damaged."""
     record = _read(path, _Record)
     if record is None or not all(map(_fits, [record["row"], *record["curve"]])):
         return None

@@ -1,4 +1,4 @@
-"""Reading a run's folder. It has one JSON record a case, and `run.json` lists the latest run's."""
+"""Reading a run's folder: one JSON record for each case, and `run.json` to list the latest."""
 
 from __future__ import annotations
 
@@ -49,11 +49,11 @@ class Store:
         return Catalogue.from_stored(plan.get("catalogue"))
 
     def dictionary_path(self, name: str) -> Path:
-        """Where to read a case's dictionary. It is no file if that is missing or damaged."""
+        """Return the path of a case's dictionary, or `os.devnull` if it is missing or damaged."""
         return self._arrays(case_files(name)["dictionaries"])
 
     def pictures_path(self, name: str) -> Path:
-        """Where to read a case's pictures. It is no file if they are missing or damaged."""
+        """Return the path of a case's pictures, or `os.devnull` if they are missing or damaged."""
         return self._arrays(case_files(name)["pictures"])
 
     def _arrays(self, file: str) -> Path:
@@ -100,7 +100,7 @@ class Store:
         return Run(plan["title"], table, points, used, [self], catalogue, missing)
 
     def _load_tables(self) -> Run:
-        """A folder that was passed on without its records."""
+        """Load a run from its CSV files, as for a folder that was shared without its records."""
         path = self.folder if self.folder.is_file() else self.folder / "results.csv"
         if not path.is_file():
             raise InputError(f"{self.folder} holds no results: it has no run.json or results.csv.")
@@ -109,7 +109,7 @@ class Store:
             raise InputError(
                 f"{path} is not as dlbench wrote it: it lacks {', '.join(sorted(lacking))}."
             )
-        whole = table["format_version"].notna()  # which a row that was cut off does not reach
+        whole = table["format_version"].notna()  # a row that was cut off lacks this column
         about = formats.read_provenance(path.with_name("provenance.json"))
         catalogue = Catalogue.from_stored(about and about.get("catalogue"))
         try:
@@ -146,7 +146,7 @@ def _row(record: Content, suite: str) -> dict[str, Any]:
 
 
 def _tidy(table: pd.DataFrame, catalogue: Catalogue) -> pd.DataFrame:
-    """The table with every column in its place, and of its type."""
+    """Return the table with its columns in the standard order, each converted to its type."""
     declared = catalogue.result_columns()
     table = table.reindex(columns=catalogue.result_columns(x for x in table if x not in declared))
     for name in table:

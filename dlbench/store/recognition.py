@@ -1,4 +1,4 @@
-"""Telling by its content alone that a file is one of ours, where its digest cannot."""
+"""Telling from its content whether dlbench wrote a file, when no recorded digest matches it."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ def is_damaged(folder: Path, name: str) -> bool:
 
 
 def looks_ours(folder: Path, name: str) -> bool:
-    """Whether a file of which the folder has no memory is as dlbench writes it."""
+    """Whether a file that is not listed in `.dlbench/written` looks like one that dlbench wrote."""
     path = folder / name
     if name.partition("/")[0] in CASE_FOLDERS:
         return True
@@ -82,7 +82,11 @@ def looks_ours(folder: Path, name: str) -> bool:
 
 
 def _tables_agree(folder: Path, tables: bytes) -> bool:
-    """A user's tables can look like ours. Ours lie beside results, and say what the page says."""
+    """Whether a file of tables is dlbench's, and not a user's file in the same format.
+
+    Every word and number in it must be in report.html. Without that report, results must lie beside
+    it.
+    """
     if not looks_ours(folder, "report.html"):
         return _holds_results(folder)
     page = re.sub(rb"base64,[^\"]*", b"", _read(folder / "report.html"))

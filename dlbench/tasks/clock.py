@@ -13,11 +13,11 @@ from dlbench.kernels.arrays import Array
 
 @dataclass
 class Clock:
-    """Starts when it is made. Each reading first waits for the device that holds `array`."""
+    """A stopwatch that starts when it is made. Each reading waits for `array`'s device."""
 
     array: Array | None = None
     external_seconds: float = 0.0
-    """What the external dictionaries that the run used cost when they were learned."""
+    """The time it took to learn the run's external dictionaries, which come from clean data."""
     external_stopped: bool = False
     """Whether a budget cut any of them short."""
     _start: float = field(init=False, default=0.0)

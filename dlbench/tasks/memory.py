@@ -14,7 +14,10 @@ def _kilobytes(name: str) -> int:
 
 
 def watch() -> Callable[[], float | None]:
-    """Start watching. The result gives the peak growth since, in MB; off Linux it gives None."""
+    """Return a function that gives the peak growth of memory since this call, in MB.
+
+    The function gives None where that cannot be measured, as on systems other than Linux.
+    """
     try:
         Path("/proc/self/clear_refs").write_text("5")
     except OSError:

@@ -23,7 +23,7 @@ class Shelf:
         self._file.close()
 
     def put(self, slot: int, value: Any) -> None:
-        """Fill the next slot, or the last one again."""
+        """Store a copy of `value` in `slot`, which is the next free slot or the last filled."""
         self._file.seek(self._starts[slot])
         # This protocol writes arrays from where they lie, with no copy in memory.
         pickler = _Pickler(self._file, protocol=5)
@@ -39,7 +39,7 @@ class Shelf:
 
 
 class _Pickler(pickle.Pickler):
-    """Code stays in memory, so that of a notebook or a closure needs no importable name."""
+    """Pickles classes, functions and modules by identity, so they need no importable name."""
 
     code: dict[int, Any]
 
