@@ -33,9 +33,10 @@ def find_group(
     distances: Array,
     corners: Array,
 ) -> None:
-    """Fill all but the last row of `corners` with the nearest patches, this one first.
+    """Write the corners of the patches most like the one at (`top`, `left`) to `corners`.
 
-    At the borders the window shifts inward. `image` is padded to hold one of its full width.
+    That patch comes first, and the last row of `corners` is scratch memory. At the borders the
+    search window shifts inward. `image` must be padded to at least the window's full width.
     """
     y = min(max(top - WINDOW[0] // 2, 0), positions[0] - len(distances))
     x = max(min(left - WINDOW[1] // 2, positions[1] - WINDOW[1]), 0)
@@ -63,7 +64,10 @@ def find_group(
 
 @routine
 def _smallest(line: Array, places: Array) -> None:
-    """The places of the smallest values, by bisection on a threshold. The first is already set."""
+    """Write the positions of the smallest values in `line` to `places[1:-1, 0]`.
+
+    It bisects on a threshold. `places[0, 0]` already holds the reference patch, which is skipped.
+    """
     count, lanes, peak = len(places) - 1, lanes_of(line), zero(line)
     for start in range(0, line.size, lanes):
         peak = maximum(peak, load(line, 0, start))

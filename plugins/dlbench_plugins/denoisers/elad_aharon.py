@@ -25,7 +25,7 @@ class EladAharon(dlbench.Denoiser):
     gain: Amount = patches.GAIN
     """A patch is coded until its residual is this multiple of the norm of its noise."""
     blend: Amount = 0.1
-    """The noisy image joins the average with weight `blend * peak / sigma`. A patch has 1."""
+    """The noisy image is averaged in with weight `blend * peak / sigma`, and each patch with 1."""
 
     def denoise_image(self, noisy: Array, sigma: float, context: Context) -> Array:
         if sigma == 0:

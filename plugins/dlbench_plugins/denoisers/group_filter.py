@@ -33,10 +33,14 @@ SLACK = 32
 
 
 class Pass(NamedTuple):
+    """The settings of one pass over the image."""
+
     side: int
-    """Of a patch: at most 16."""
+    """The side of a patch, which is at most 16."""
     group: int
+    """The number of patches in a group."""
     stride: int
+    """The distance between reference patches, around which groups are formed."""
     across: bool
     """Whether the basis runs across the patches of a group, and not across a patch's pixels."""
     threshold: float
@@ -79,7 +83,10 @@ def filter_groups(noisy: Array, guide: Array, search: Array, settings: Pass) -> 
 
 @routine
 def _factorise(matrix: Array, shift: float, inverses: Array) -> None:
-    """Cholesky's R, with R^T R = `matrix` + `shift` I, in place of the upper triangle."""
+    """Overwrite the upper triangle of `matrix` with R, where R^T R = `matrix` + `shift` I.
+
+    The diagonal of R is kept only as its reciprocals, in `inverses`.
+    """
     tile = 4 * lanes_of(matrix)
     for i in range(len(matrix)):
         for column in range(i // tile * tile, matrix.shape[1], tile):
@@ -156,6 +163,10 @@ def _filter(
     sums: Array,
     uses: Array,
 ) -> None:
+    """Shrink the group of each reference patch at `tops` x `lefts`, and add it to `sums`.
+
+    `uses` counts the patches that were added at each top left corner.
+    """
     noisy, guide, search = images
     real, lanes, size = noisy.dtype, lanes_of(noisy), shape[0] * shape[1]
     distances = np.empty((min(WINDOW[0], positions[0]), WINDOW[1]), real)

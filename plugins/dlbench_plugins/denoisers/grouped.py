@@ -16,7 +16,11 @@ from .elad_aharon import EladAharon
 
 
 class Step(NamedTuple):
-    """One pass. The three shares say how much of the removed noise is put back, for each use."""
+    """The tuned settings of one pass. The first four become those of a `group_filter.Pass`.
+
+    Each share is how much of the removed noise is added back to the estimate, to make the image
+    that gives the axes (guide), the one that is shrunk (input), or the one that is searched.
+    """
 
     side: float
     group: float
@@ -47,7 +51,7 @@ SCHEDULES = [
         Step(9, 64, 1, -0.4, 0, 0.45, -0.3, 1.15),
     ],
 ]
-"""For each sigma in `LEVELS`, out of 255. They were tuned on crops of `photos` and `sipi`."""
+"""The passes for each sigma in `LEVELS` (white is 255), tuned on crops of `photos` and `sipi`."""
 
 
 def schedule(level: float) -> list[Step]:
@@ -88,12 +92,12 @@ class Grouped(dlbench.Denoiser):
             )
             # The basis runs across pixels, then across patches, and their errors partly cancel.
             settings = Pass(
-                round(step.side),
-                round(step.group),
-                self.spacing,
-                number % 2 == 1,
-                step.threshold,
-                step.sharpness,
+                side=round(step.side),
+                group=round(step.group),
+                stride=self.spacing,
+                across=number % 2 == 1,
+                threshold=step.threshold,
+                sharpness=step.sharpness,
             )
             estimate += step.move * (filter_groups(source, guide, search, settings) - estimate)
         return estimate * np.float32(sigma)

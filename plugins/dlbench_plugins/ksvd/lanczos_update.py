@@ -9,7 +9,7 @@ from dlbench.simd import add_scaled, dot, fetch_ahead, index_users, kernel, rout
 
 
 def update(residual: Array, atoms: Array, codes: Codes) -> tuple[Array, Codes]:
-    """New atoms and codes. `residual` is used up."""
+    """Run one K-SVD sweep, and return the new atoms and codes. `residual` is overwritten."""
     wide, values = widened(atoms), codes.values.copy()
     _sweep(residual, wide, values, index_users(codes.indices, values, len(atoms)))
     return wide[:, : atoms.shape[1]].copy(), Codes(codes.indices, values, codes.n_atoms)
@@ -17,6 +17,10 @@ def update(residual: Array, atoms: Array, codes: Codes) -> tuple[Array, Codes]:
 
 @kernel
 def _sweep(residual: Array, atoms: Array, values: Array, users: Any) -> None:
+    """Refit each atom and its coefficients, in place, to the signals that use it.
+
+    `wanted` holds those signals' residuals, with the atom's own contribution added back.
+    """
     size = residual.shape[1]
     wanted = np.zeros((np.diff(users.starts).max(), atoms.shape[1]), atoms.dtype)
     basis = np.empty((size + 1, atoms.shape[1]), atoms.dtype)
@@ -53,7 +57,7 @@ def _leading_direction(rows: Array, atoms: Array, atom: int, basis: Array) -> No
     _orthonormalise(basis, 0)
     for step in range(most):
         basis[step + 1] = 0
-        for i in range(len(rows)):  # over the energy, so that no scale overflows
+        for i in range(len(rows)):  # dividing by the energy prevents overflow
             add_scaled(basis, step + 1, dot(rows, i, basis, step, width) / energy, rows, i, width)
         diagonal[step] = dot(basis, step, basis, step + 1, width)
         beside[step] = _orthonormalise(basis, step + 1)
@@ -88,6 +92,7 @@ def _orthonormalise(basis: Array, row: int) -> float:
 
 @kernel
 def _top_eigenvector(diagonal: Array, beside: Array) -> Array:
+    """Return the top eigenvector of the symmetric tridiagonal matrix with off-diagonal `beside`."""
     matrix = np.zeros((len(diagonal), len(diagonal)))
     for i in range(len(diagonal)):
         matrix[i, i] = diagonal[i]

@@ -11,13 +11,13 @@ from dlbench.steps import FAIR_SHARES, energies, squared_sines, worst_rows
 from .stream import Batch
 
 OPTIMISM = 4
-"""A new atom gains more once the others have settled around it than it does at first sight."""
+"""The factor on a new atom's measured gain, which grows once the other atoms have adapted to it."""
 
 EXPLAINED = 0.25
 """Any direction explains a little of every residual. Only a share above this counts as a gain."""
 
 TRACE = 1e-3
-"""An error below this share of a signal's energy."""
+"""A signal whose error is below this share of its energy is not made into a new atom."""
 
 BLAMED = 2.5
 """An atom is suspect if the mean error of its signals is this many times the median atom's."""
@@ -27,7 +27,11 @@ Code = Callable[[Array, Array, int], Codes]
 
 
 class Candidate:
-    """Atoms, with fading sums that say how much each is used. Nothing is of size n x n."""
+    """A dictionary in training, with sums of each atom's use that decay from batch to batch.
+
+    A signal's cap is the most energy that it may count for; see `stream.Batch`. No array here has
+    size n_atoms x n_atoms.
+    """
 
     def __init__(self, atoms: Array, axes: Array, sparsity: int, code: Code) -> None:
         self.atoms, self._code = atoms, code
@@ -40,13 +44,13 @@ class Candidate:
         self.levels_off = False
         """Whether longer codes than the usual ones would only fit noise."""
         self.sums = np.zeros((2, len(atoms)))
-        """For each atom, its squared coefficients; and the same, with each cut to its cap."""
+        """Each atom's sum of squared coefficients: plain in row 0, and capped in row 1."""
         self.error = 0.0
-        """The squared error, with each signal's cut to its cap."""
+        """The decaying sum of the signals' squared errors, each limited to its cap."""
         self.batches = 0.0
         """How many batches the sums hold, after fading."""
         self.score = 0.0
-        """Its plain error on signals that all rivals share, fading."""
+        """A decaying sum of its uncapped error on the signals that all candidates are ranked on."""
         self._recent = np.zeros_like(atoms)
 
     @classmethod
@@ -59,7 +63,7 @@ class Candidate:
         code: Code,
         rng: np.random.Generator,
     ) -> "Candidate":
-        """The axes, and then signals without their parts along the axes."""
+        """Start with `axes` as atoms, and fill up with random signals made orthogonal to them."""
         others = Dense.from_samples(_apart(signals, axes), n_atoms - len(axes), rng).atoms
         return cls(np.concatenate([axes, others]), axes, sparsity, code)
 
@@ -74,7 +78,7 @@ class Candidate:
         return np.minimum(energies(self.residual(batch.signals, sparsity)), self._caps(batch)).sum()
 
     def step(self, batch: Batch, kept: float) -> None:
-        """Fade the sums to `kept`, code the batch, and move the atoms."""
+        """Multiply the running sums by `kept`, code the batch, and move the atoms."""
         from .damped_update import descend
 
         codes = self._code(batch.signals, self.atoms, self.sparsity)
@@ -91,7 +95,10 @@ class Candidate:
         return atoms
 
     def choose_length(self, batch: Batch, usual: int, longer: int) -> None:
-        """Longer codes teach the atoms more from each signal, unless they only fit its noise."""
+        """Set the training sparsity to `longer`, or to `usual` if the error levels off there.
+
+        Longer codes teach the atoms more from each signal, unless they only fit its noise.
+        """
         short, middle, long = (
             self.error_on(batch, length) for length in (max(2 * usual - longer, 1), usual, longer)
         )
@@ -99,10 +106,10 @@ class Candidate:
         self.sparsity = usual if self.levels_off else longer
 
     def shaken(self, batch: Batch) -> "Candidate | None":
-        """A copy with new atoms for those whose signals are represented far worse than most.
+        """Return a copy with new atoms in place of those whose signals have the most error.
 
-        A few atoms that mix the same true ones hold each other in place, and each is worth too
-        much to be exchanged alone.
+        Returns None if there are no such atoms. A few atoms that mix the same true ones hold each
+        other in place, and each is worth too much for `exchange` to replace it alone.
         """
         codes = self._code(batch.signals, self.atoms, self.sparsity)
         residual = primitives.residual(batch.signals, self.atoms, codes)
@@ -167,7 +174,10 @@ def _apart(signals: Array, axes: Array) -> Array:
 def _shared_directions(
     residual: Array, errors: Array, rows: Array, caps: Array
 ) -> tuple[Array, Array]:
-    """The residuals in `rows`, refined to fit others too, and the error that each would remove."""
+    """Return directions for new atoms, and the error that each would remove from other signals.
+
+    They start as `residual[rows]`, and two AK-SVD sweeps fit them to all the residuals.
+    """
     directions = primitives.unit_rows(residual[rows])[0]
     for _ in range(2):
         codes = primitives.omp(residual, directions, 1)

@@ -22,7 +22,10 @@ from dlbench.simd import (
 )
 
 OVERSHOOT, LONGEST_STEP = 2.2, 1.4
-"""Stepping past each atom's own optimum makes up for moving it only once a batch."""
+"""The factor on the damped step, and the longest step as a multiple of the batch's AK-SVD step.
+
+Stepping past each atom's own optimum makes up for moving it only once a batch.
+"""
 
 USE, CAPPED_USE = range(2)
 """The rows of `sums`: each atom's squared coefficients, and the same with each cut to its cap."""
@@ -37,7 +40,11 @@ def descend(
     indices: Array,
     values: Array,
 ) -> tuple[Array, float]:
-    """The moved atoms, and the batch's capped error. The batch's use is added to `sums`."""
+    """Take one damped step, and return the new atoms and the batch's capped squared error.
+
+    `caps` holds the most energy that each signal counts for. The batch's squared coefficients are
+    added to `sums`.
+    """
     size, lanes, real = atoms.shape[1], lanes_of(atoms), atoms.dtype.type
     width = (size + lanes - 1) // lanes * lanes
     pulls, residual = np.zeros((len(atoms), width), real), np.zeros((1, width), real)
@@ -76,7 +83,7 @@ def descend(
 
 @routine
 def _weight(values: Array, row: int, left: float, cap: float) -> float:
-    """What scales a huge signal's energy down to its cap, so that no atom bends to fit just one.
+    """Return the weight that scales a signal's energy down to `cap`, so no atom fits it alone.
 
     The largest coefficient is left out: an ordinary signal on top of one huge, known pattern is no
     outlier.

@@ -14,16 +14,19 @@ from .candidate import Candidate
 from .stream import Batch, Pool, batches
 
 GAP = 2.5
-"""Axes dominate the data where a singular value is this many times the next."""
+"""Leading principal axes dominate the data if a singular value is this many times the next."""
 
 SEARCH = 70
-"""The iterations, at most 70% of all, in which starts compete and atoms are exchanged boldly."""
+"""The iterations, at most 70% of all, in which candidates compete and atoms are replaced freely."""
 
 HANDICAP = 4
-"""Atoms that merely memorise huge signals lower the error too, so such a fit must win by this."""
+"""The factor on the error of a candidate that counts outliers in full.
+
+Atoms that merely memorise huge signals lower the error too, so it must win by this factor.
+"""
 
 WARM_UP = 24
-"""The iterations before which atoms are too rough to be worth shaking."""
+"""The iteration before which atoms are too unsettled for shorter codes or `Candidate.shaken`."""
 
 
 def dominant_axes(signals: Array, most: int, rng: np.random.Generator) -> list[Array]:

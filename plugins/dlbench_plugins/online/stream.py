@@ -9,10 +9,13 @@ from dlbench import Array, primitives
 from dlbench.steps import energies
 
 POOL_BYTES = 1 << 28
-"""Data larger than this is read a pool at a time, in runs, so a file on disk is never held."""
+"""Larger data is read one random pool of rows at a time, so a file is never wholly in memory."""
 
 CAP_SHARE, LEAST_CAP = 0.2, 8
-"""One signal counts for at most this share of an atom's signals, or this many typical ones."""
+"""A signal's energy is capped at that of this share of the mean number of signals to an atom.
+
+The cap is never below the energy of LEAST_CAP typical signals.
+"""
 
 
 class Batch(NamedTuple):
@@ -41,7 +44,7 @@ class Pool:
         return np.minimum(self.energies, self.cap).sum() < self.energies.sum() / 2
 
     def summary(self, size: int, rng: np.random.Generator) -> Array:
-        """Signals whose error stands for the pool's: the strongest, and a sample of the rest."""
+        """Return the strongest signals and a scaled sample of the rest, to estimate errors on."""
         order = np.argsort(-self.energies)
         strongest, rest = order[: size // 2], order[size // 2 :]
         sample = rng.choice(rest, min(size, len(rest)), replace=False)
@@ -49,7 +52,7 @@ class Pool:
         return np.concatenate([self.signals[strongest], self.signals[sample] * scale])
 
     def batches(self, size: int, rng: np.random.Generator) -> Iterator[Batch]:
-        """Shuffled batches: one pass over a part of the data, or endless ones over the whole.
+        """Yield shuffled batches: without end if the pool is all the data, or else for one pass.
 
         Strong signals are drawn more often, and scaled down to match: the objective is the same,
         and less time goes to signals that hardly count in it.

@@ -12,6 +12,6 @@ def typical_norm(signals: Array) -> float:
 
 
 def at_unit_norm(atoms: Array, start: Array) -> Dense:
-    """A library's atoms, which may be short. One that has shrunk to nothing stays at its start."""
+    """Normalise a library's `atoms`. One that has shrunk to nearly zero is taken from `start`."""
     unit, factors = primitives.unit_rows(atoms)
     return Dense(np.where(((factors > 0) & (factors < 1e6))[:, None], unit, start))

@@ -1,4 +1,4 @@
-"""dictlearn, from the authors of both papers: its AK-SVD and its OMP, which run in float64."""
+"""The dictlearn package of Irofti and Dumitrescu: its AK-SVD and its OMP, both in float64."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -52,9 +52,8 @@ class SklearnLearner(_Sklearn, dlbench.Learner):
             random_state=int(context.rng.integers(2**31)),
         )
         for _ in range(self.iterations):
-            with warnings.catch_warnings(
-                action="ignore"
-            ):  # one for each signal that converges slowly
+            # scikit-learn warns once for each signal that converges slowly.
+            with warnings.catch_warnings(action="ignore"):
                 rows = context.rng.integers(len(signals), size=self.batch_size)
                 model.partial_fit(signals[rows] / scale)
             yield at_unit_norm(model.components_, start)
@@ -69,7 +68,8 @@ class SklearnOmp(_Sklearn, dlbench.Coder):
         from sklearn.decomposition import sparse_encode
 
         scale = typical_norm(signals) / 256  # its threshold for stopping is absolute
-        with warnings.catch_warnings(action="ignore"):  # one for each signal that needs fewer atoms
+        # scikit-learn warns once for each signal that needs fewer atoms.
+        with warnings.catch_warnings(action="ignore"):
             codes = sparse_encode(
                 signals / scale,
                 atoms,

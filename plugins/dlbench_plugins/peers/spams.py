@@ -10,7 +10,7 @@ from dlbench import Array, Context, Count, Dense, Dictionary, primitives
 from . import at_unit_norm, typical_norm
 
 NORM = 256
-"""trainDL's thresholds are absolute. They do no harm at this norm, which 8-bit patches have."""
+"""Signals are scaled to this norm, that of 8-bit patches, to suit trainDL's absolute thresholds."""
 
 
 def _library() -> Any:

@@ -1,8 +1,9 @@
-"""The compiled update of pairwise AK-SVD: equations 9 to 12 of the poster.
+"""The compiled pairwise AK-SVD update: equations 9 to 12 of Irofti and Dumitrescu (2019).
 
-While one factor moves, the residual is needed only along the fixed atoms that each patch uses.
-So no residual is stored: each use of a pair keeps the patch times its fixed atom, which is one
-short vector, and the other pairs' shares come off through the fixed factor's Gram matrix.
+Each coefficient belongs to a pair of atoms, one from each factor. While one factor is updated, the
+residual is needed only along the fixed factor's atoms that each patch uses. So no residual is
+stored. Each coefficient keeps the patch times its fixed atom, or partner, which is one short
+vector, and the other pairs' contributions are subtracted through the fixed factor's Gram matrix.
 """
 
 from typing import Any, NamedTuple
@@ -47,7 +48,7 @@ class Patches(NamedTuple):
 
 
 def update(patches: Patches, left: Array, right: Array, codes: Codes) -> tuple[Array, Array, Codes]:
-    """New factors and codes, whose error is no larger."""
+    """Update `left` and then `right`. Return both and the new codes, whose error is no larger."""
     first = codes.indices // np.int32(len(right))
     second = codes.indices - first * np.int32(len(right))
     values = codes.values.copy()
@@ -59,7 +60,11 @@ def update(patches: Patches, left: Array, right: Array, codes: Codes) -> tuple[A
 def _sweep(
     lines: Array, moving: Array, fixed: Array, own: Array, other: Array, values: Array
 ) -> Array:
-    """Refit each atom of `moving` and its coefficients in turn. `values` changes in place."""
+    """Refit each atom of `moving` and its coefficients in turn, and return the new factor.
+
+    `own` and `other` hold each coefficient's atom in `moving` and in `fixed`. `values` changes in
+    place.
+    """
     atoms, gram = widened(moving), np.einsum("ip,jp->ij", fixed, fixed)
     partners = widened(fixed)
     size = len(lines) // len(values)
@@ -71,7 +76,7 @@ def _sweep(
         wanted = np.empty((np.diff(users.starts).max(), atoms.shape[1]), atoms.dtype)
         return seen, wanted, own[rows], other[rows], values[rows], *users
 
-    # The parts meet once an atom: each finishes one atom, and sums its share of the next.
+    # The patches are split into parts that run in parallel and synchronise once for each atom.
     parts = primitives.map_batches(prepare, len(values), part_size(values, len(atoms)))
     sums = aligned((len(parts), 1, atoms.shape[1]), atoms.dtype)
     for atom in range(len(atoms) + 1):
@@ -83,6 +88,7 @@ def _sweep(
 
 @kernel
 def _project(lines: Array, fixed: Array, other: Array, seen: Array) -> None:
+    """Write to `seen`, for each coefficient, its patch times its atom of the fixed factor."""
     width, size = other.shape[1], len(lines) // len(other)
     partners = np.empty((width, fixed.shape[1]), fixed.dtype)
     for patch in range(len(other)):
@@ -95,7 +101,7 @@ def _project(lines: Array, fixed: Array, other: Array, seen: Array) -> None:
 
 @kernel
 def _refit(atom: Array, sums: Array) -> None:
-    """An atom that no patch uses stays as it is."""
+    """Set `atom` to the normalised total of the parts' `sums`. An unused atom stays as it is."""
     set_unit(atom, sums[:, 0].astype(np.float64).sum(axis=0))
 
 
@@ -112,7 +118,7 @@ def _visit(
     values: Array,
     *index: Any,
 ) -> None:
-    """Fit a part's coefficients to the atom before this one, and sum what this one should be."""
+    """Refit one part's coefficients of `atom - 1`, then sum its update of `atom` in `target`."""
     users, width, size = Users(*index), values.shape[1], atoms.shape[1]
     system = np.empty((width, width + 1))
     entry = first = users.starts[max(atom - 1, 0)]

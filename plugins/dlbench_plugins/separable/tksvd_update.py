@@ -1,4 +1,4 @@
-"""The compiled update of TKSVD: the poster's equations 4 and 5."""
+"""The compiled update of TKSVD: equations 4 and 5 of Irofti and Dumitrescu (2019)."""
 
 from typing import Any
 
@@ -30,10 +30,12 @@ from dlbench.simd import (
 def update(
     signals: Array, left: Array, right: Array, codes: Codes, steps: int
 ) -> tuple[Array, Array]:
-    """New factors, for patches flattened row by row.
+    """Return the new left and right factors, for patches flattened row by row.
 
-    Each pair (a, b) and its coefficients x are fitted, by alternating, to what the other pairs
-    leave of its users. Large sets of patches are cut into parts, which meet for each new a and b.
+    A pair is an atom a of `left` with an atom b of `right`, and its users are the patches whose
+    codes hold it. Each pair and its coefficients x are fitted, in `steps` alternations, to its
+    users minus the contributions of their other pairs. Large sets of patches are cut into parts,
+    which run in parallel and synchronise for each new a and b.
     """
     left, wide, outer = left.copy(), widened(right), np.empty((1, signals.shape[1]), left.dtype)
     in_use = np.flatnonzero(np.bincount(codes.indices[codes.values != 0]))
@@ -71,7 +73,10 @@ def _visit(
     values: Array,
     *index: Any,
 ) -> None:
-    """Fit x to the pair `fitted`, which is `outer`; then sum the users of `pair`, weighted by x."""
+    """Refit one part's coefficients x of the pair `fitted`, whose outer product is `outer`.
+
+    Then write to `mixed` the sum, weighted by x, of what `pair` must explain in each of its users.
+    """
     users, size = Users(*index), signals.shape[1]
     first, last = users.starts[pair], users.starts[pair + 1]
     if fitted != pair:
@@ -98,7 +103,7 @@ def _take_off_others(
     pair: int,
     wanted: Array,
 ) -> None:
-    """Fill `wanted` with each user of the pair, less the shares of its other pairs."""
+    """Fill `wanted` with each patch that uses `pair`, minus its other pairs' contributions."""
     height, sparsity, lanes = left.shape[1], values.shape[1], lanes_of(right)
     width, padded = signals.shape[1] // height, right.shape[1]
     lefts, rights = (
