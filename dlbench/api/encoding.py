@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dlbench.core import devices, validation
+from dlbench.core import devices, masks, validation
 from dlbench.core.coders import Coder, CoderChoice, Goal, Recoded
 from dlbench.core.errors import InputError
 from dlbench.core.structures import Dense, as_dictionary
@@ -32,6 +32,7 @@ def encode(
     coder: CoderChoice | None = None,
     penalty: float | None = None,
     positive: bool = False,
+    mask: Any = None,
     device: str = "auto",
     threads: int | None = None,
 ) -> Codes:
@@ -42,16 +43,18 @@ def encode(
         dictionary: A `Dictionary`, or atoms of shape (n_atoms, n_features) and of any norm.
         sparsity: The most atoms that a signal may use.
         tolerance: The norm of the residual at which a signal needs no more atoms.
-        coder: A coder's name, class or instance. By default plain atoms are coded by "omp", and
-            a `Dictionary` by its own method.
-        penalty: The weight of the l1 norm, for a coder that takes one.
-        positive: Whether no coefficient may be negative, for a coder that can ensure it.
+        coder: A coder's name, class or instance. By default it is "lasso" if there is a penalty,
+            and otherwise "omp", or a `Dictionary`'s own method if only a limit is given.
+        penalty: The weight of the l1 norm, in the objective |y - xD|^2 / 2 + penalty |x|_1.
+        positive: Whether no coefficient may be negative.
+        mask: True where an entry of `signals` is known. The others are ignored, and may be NaN.
+            A mask of n_features stands for every signal.
         device: "cpu" or "gpu". "auto" works where the signals are.
         threads: By default `OMP_NUM_THREADS`, or else every core.
     """
-    own_coder = coder is None and penalty is None and not positive
+    own_coder = coder is None and penalty is None and not positive and mask is None
     with checked_threads(threads) if own_coder else all_threads(threads):
-        signals = validation.matrix(signals, "signals")
+        signals, mask = masks.known_signals(signals, mask)
         device = device_for(signals, device)
         if (
             own_coder
@@ -75,8 +78,10 @@ def encode(
         limits = _limits(signals, dictionary.shape, sparsity, tolerance, penalty)
         if own_coder:
             return _on_device(lambda rows: dictionary.encode(rows, *limits), signals, device)
-        goal = Goal(*limits, penalty, bool(positive))
-        recoded = Recoded(dictionary, make_coder("omp" if coder is None else coder))
+        goal = Goal(*limits, penalty, validation.flag(positive, "positive"), mask)
+        recoded = Recoded(dictionary, make_coder(goal.usual_coder if coder is None else coder))
+        if mask is not None and device == "gpu":
+            raise InputError('Signals with a mask are coded on the CPU only; pass device="cpu".')
         return _on_device(lambda rows: recoded.solve(rows, goal), signals, device)
 
 
@@ -99,7 +104,7 @@ def _limits(
     """The sparsity and the tolerance, checked against the signals and the dictionary's shape."""
     validation.same_features(signals, shape)
     if sparsity is None and tolerance is None and penalty is None:
-        raise InputError("Say when coding should stop: give sparsity=, tolerance= or both.")
+        raise InputError("Say when coding should stop: give sparsity=, tolerance= or penalty=.")
     return (
         None if sparsity is None else validation.sparsity_for(sparsity, signals, shape[0]),
         None if tolerance is None else validation.magnitude(tolerance, "tolerance"),

@@ -29,6 +29,16 @@ class Goal:
     """The weight of the l1 norm, in the objective |y - xD|^2 / 2 + penalty |x|_1."""
     positive: bool = False
     """Whether no coefficient may be negative."""
+    mask: Array | None = None
+    """Booleans of the signals' shape, true where an entry is known.
+
+    Only those entries count in the residual. The others are finite, and mean nothing.
+    """
+
+    @property
+    def usual_coder(self) -> str:
+        """The name of the coder for this goal, where none is chosen."""
+        return "omp" if self.penalty is None else "lasso"
 
     def asked(self) -> list[str]:
         """The names of the fields that are set."""
@@ -50,8 +60,9 @@ class Coder(Algorithm):
     trusted: ClassVar[bool] = False
     """Whether learners may call `solve` with no conversions or checks around it.
 
-    It must then take atoms of any norm, in both precisions, and return `Codes` in the signals'
-    precision, with int32 indices and no atom twice in a row. Scores are checked in any case.
+    It must then draw no random numbers, take atoms of any norm, in both precisions, and return
+    `Codes` in the signals' precision, with int32 indices and no atom twice in a row. Scores are
+    checked in any case.
     """
 
     @classmethod
@@ -111,6 +122,9 @@ def code_with(coder: Coder, signals: Array, atoms: Array, goal: Goal, context: C
     return Codes(codes.indices, like(codes.values * factors[codes.indices], signals), len(atoms))
 
 
+_UNUSED_RNG = np.random.default_rng(0)
+
+
 class Recoded(Dense):
     """The atoms and bias of another dictionary, coded by a chosen coder in place of its own."""
 
@@ -124,5 +138,7 @@ class Recoded(Dense):
         return self.solve(signals, Goal(sparsity, tolerance))
 
     def solve(self, signals: Array, goal: Goal) -> Codes:
-        context = Context(np.random.default_rng(self._seed), self._patch_shape)
+        # Seeding a generator takes as long as coding a few signals, and a trusted coder needs none.
+        rng = _UNUSED_RNG if self._chosen.trusted else np.random.default_rng(self._seed)
+        context = Context(rng, self._patch_shape)
         return code_with(self._chosen, self.without_bias(signals), self.atoms, goal, context)

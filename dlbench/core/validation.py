@@ -39,7 +39,7 @@ def _as_array(value: Any, name: str) -> Array:
     if hasattr(value, "toarray"):
         raise InputError(f"{name} is a sparse matrix; pass {name}.toarray().")
     if hasattr(value, "mask") and np.ma.is_masked(value):
-        raise InputError(f"{name} has masked values; fill or drop them first.")
+        raise InputError(f"{name} has masked values; fill or drop them, or pass mask=.")
     if type(value).__module__.partition(".")[0] == "pandas" and hasattr(value, "isna"):
         if (missing := np.asarray(value.isna())).any():
             raise InputError(
@@ -107,6 +107,12 @@ def magnitude(value: Any, name: str) -> float:
     ):
         raise InputError(f"{name} must be a finite number, zero or more, not {value!r}.")
     return float(value)
+
+
+def flag(value: Any, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
 
 
 def same_features(signals: Array, shape: tuple[int, int], name: str = "the dictionary") -> None:

@@ -5,6 +5,8 @@ They compute in that array's precision, and trust the shapes that they are given
 
 from __future__ import annotations
 
+from typing import Literal
+
 import numpy as np
 
 from .arrays import Array, joined, like, namespace, on_gpu
@@ -33,6 +35,58 @@ def omp(
         return backend_for(rows).omp(rows, atoms, width, limit)
 
     return resolved(code, signals, tolerance, lambda: atoms, residual)
+
+
+def pursuit(
+    signals: Array,
+    atoms: Array,
+    sparsity: int | None,
+    tolerance: float | None = None,
+    *,
+    rule: Literal["threshold", "omp", "ols"] = "omp",
+    positive: bool = False,
+    mask: Array | None = None,
+    ridge: float = 0.0,
+) -> Codes:
+    """Add atoms one at a time, and refit all coefficients by least squares after each. CPU only.
+
+    Args:
+        rule: Which atom is next. "threshold" takes the most correlated with the signal, "omp" the
+            most correlated with the residual, and "ols" the one that leaves the smallest residual.
+        positive: Fit by non-negative least squares. An atom may then leave the support again.
+        mask: Booleans of the signals' shape, true where an entry is known. The others must be
+            finite, and are ignored.
+        ridge: Also minimise this times the squared coefficients that unit atoms would have.
+    """
+    from . import cpu
+
+    if rule == "omp" and not positive and mask is None and not ridge:
+        return omp(signals, atoms, sparsity, tolerance)
+    return cpu.code(signals, atoms, rule, sparsity, tolerance, 0.0, positive, mask, float(ridge))
+
+
+def lasso(
+    signals: Array,
+    atoms: Array,
+    penalty: float,
+    sparsity: int | None = None,
+    tolerance: float | None = None,
+    *,
+    positive: bool = False,
+    mask: Array | None = None,
+    keep_atoms: bool = False,
+) -> Codes:
+    """The codes that minimise |y - x D|^2 / 2 + penalty |x|_1, found exactly. CPU only.
+
+    It follows the solution down from a large penalty. It stops early where a code would need more
+    than `sparsity` atoms, or where the residual's norm reaches `tolerance`. `positive` and `mask`
+    are as in `pursuit`. With `keep_atoms` no atom ever leaves a code, which is least angle
+    regression and no longer the lasso.
+    """
+    from . import cpu
+
+    rule = "lars" if keep_atoms and not positive else "lasso"
+    return cpu.code(signals, atoms, rule, sparsity, tolerance, float(penalty), positive, mask, 0.0)
 
 
 def omp_separable(

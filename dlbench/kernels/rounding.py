@@ -29,6 +29,18 @@ Other atoms may then tie with that one in float32, and yet leave clearly less.
 EXACT = 4
 """A residual below this many epsilons of the signal's norm is only the signal's own rounding."""
 
+ROUNDED_APART = 25
+"""Atoms that differ by less than this many times `EXACT` differ only by their own rounding."""
+
+PATH_NOISE = 8
+"""On the lasso's path, a correlation's rounding is this many epsilons of the sum of its terms."""
+
+PATH_PIVOT = 4
+"""A float32 path goes to float64 if a new atom is within this many `DEPENDENT` of the others."""
+
+PATH_DIGITS = 1024
+"""A float32 path goes to float64 if its penalty falls below this many epsilons of the signal."""
+
 ANCHOR = {4: 1e-6, 8: 1e-11}
 """The weight of the anchor in a polar factor, by the size of a float in bytes.
 

@@ -3,6 +3,7 @@
 from .cut_and_paste import cut, paste
 from .pursuit.composite_omp import omp_composite
 from .pursuit.dense_omp import omp
+from .pursuit.general_coding import code
 from .pursuit.separable_omp import omp_separable
 from .pursuit.top_s import select, select_assigned
 from .sparse_products import correlate, decode, usage_gram
@@ -10,6 +11,7 @@ from .updates.atom_sweep import sweep
 from .updates.polar_factor import polar
 
 __all__ = [
+    "code",
     "correlate",
     "cut",
     "decode",

@@ -53,6 +53,13 @@ load_tile = _loader(TILE_BYTES)
 
 
 @intrinsic
+def zero_tile(typing: Any, array: Any) -> Any:
+    """A tile of zeros, of the array's item type."""
+    tile = Vector(array.dtype, TILE_BYTES)
+    return tile(array), lambda context, *_: context.get_constant_null(tile)
+
+
+@intrinsic
 def load_first(typing: Any, array: Any, row: Any, column: Any, count: Any) -> Any:
     """Load `count` items from `array[row, column]` on into a vector whose other lanes are zero."""
     vector = Vector(array.dtype, VECTOR_BYTES)

@@ -136,6 +136,20 @@ _define("fmul", _multiply_pairs, operator.mul, operator.imul)
 exceeds = _lanewise(lambda builder, a, b: builder.uitofp(builder.fcmp_ordered(">", a, b), a.type))
 """`exceeds(a, b)` returns a vector of floats: 1 in each lane where `a > b`, and 0 elsewhere."""
 
+divide = _lanewise(lambda builder, a, b: builder.fdiv(a, b))
+"""`divide(a, b)` returns `a / b` in each lane."""
+
+
+def _flip_signs(builder: Any, value: Any, signs: Any) -> Any:
+    bits = 32 if isinstance(value.type.element, ir.FloatType) else 64
+    words = ir.VectorType(ir.IntType(bits), value.type.count)
+    flips = builder.and_(builder.bitcast(signs, words), words([-(2 ** (bits - 1))] * words.count))
+    return builder.bitcast(builder.xor(builder.bitcast(value, words), flips), value.type)
+
+
+times_sign = _lanewise(_flip_signs)
+"""`times_sign(a, b)` returns `a` in each lane where `b` is positive, and `-a` where it is not."""
+
 
 def call(builder: Any, name: str, result: Any, arguments: list[Any], *flags: str) -> Any:
     """Emit a call to the LLVM intrinsic `name`, with these fast-math `flags`."""

@@ -19,14 +19,14 @@ from dlbench.kernels.simd.access import at, load, store
 from dlbench.kernels.simd.compiler import kernel, routine
 from dlbench.kernels.simd.vectors import lanes_of, rolled, total, zero
 
-COEFFICIENTS, INNER, _INVERSE_PIVOTS, _OVERLAPS, _MIX = range(5)
+COEFFICIENTS, INNER, _INVERSE_PIVOTS, _OVERLAPS, MIX = range(5)
 
 
 @kernel
 def workspaces(count: int, values: Array) -> Array:
     """Allocate a `work` array for each of `count` signals; `values.shape[1]` is the sparsity."""
     side = (values.shape[1] + lanes_of(values) - 1) // lanes_of(values) * lanes_of(values)
-    return np.zeros((count, _MIX + 2 * side, side), values.dtype)
+    return np.zeros((count, MIX + 2 * side, side), values.dtype)
 
 
 @routine
@@ -79,15 +79,84 @@ def advance(work: Array, chosen: int, correlation: Any, energy: float) -> float:
     is only rounding, or the atom lies in the support's span, it is not added and the result is
     zero.
     """
-    epsilon = np.finfo(work.dtype).eps
-    pivot, square = _overlaps(work, chosen), np.float64(correlation) ** 2
-    doubt = DEPENDENT * epsilon * _orthogonalise(work, chosen)
-    if square <= energy * (NOISE_FLOOR * epsilon) ** 2 or pivot <= doubt:
+    pivot, doubt = orthogonalise(work, chosen, work.dtype.type(1))
+    if is_rounding(work, correlation, energy) or pivot <= doubt:
         return 0.0
+    return accept(work, chosen, correlation, pivot)
+
+
+@routine
+def is_rounding(work: Array, correlation: Any, energy: float) -> bool:
+    """Whether a correlation with the residual is only the rounding of a signal of this energy."""
+    return np.float64(correlation) ** 2 <= energy * (NOISE_FLOOR * np.finfo(work.dtype).eps) ** 2
+
+
+@routine
+def orthogonalise(work: Array, chosen: int, square: Any) -> tuple[Any, float]:
+    """Orthogonalise a new atom, of squared norm `square`, whose inner products are in row INNER.
+
+    Returns its pivot, which is its squared distance from the support's span, and the pivot below
+    which that distance could be rounding.
+    """
+    pivot = square - _overlaps(work, chosen)
+    return pivot, DEPENDENT * np.finfo(work.dtype).eps * _combine(work, chosen)
+
+
+@routine
+def accept(work: Array, chosen: int, correlation: Any, pivot: Any) -> float:
+    """Add the atom that was just orthogonalised, and return the energy that it removes."""
     inverse = work.dtype.type(1) / pivot
     work[_INVERSE_PIVOTS, chosen] = inverse
     _extend(work, chosen, correlation * inverse)
-    return square * inverse
+    return np.float64(correlation) ** 2 * inverse
+
+
+@routine
+def remove(work: Array, chosen: int, place: int) -> tuple[Any, Any]:
+    """Take the atom at `place` out of the support, and refit the coefficients of the others.
+
+    The later atoms move up one place. Afterwards `work` is as if the atom had come last and had
+    just been orthogonalised. Returns the coefficient that it had, and its pivot.
+    """
+    lanes, last, transposed = lanes_of(work), chosen - 1, work[MIX + work.shape[1] :]
+    # Row _OVERLAPS carries the one orthogonal vector that still holds the atom. A plane rotation
+    # of it with each later row takes the atom out of that row.
+    for start in range(0, chosen, lanes):
+        rolled()
+        store(work, _OVERLAPS, start, load(work, MIX + place, start))
+    carried = work.dtype.type(1) / at(work, _INVERSE_PIVOTS, place)
+    for row in range(place + 1, chosen):
+        inverse = at(work, _INVERSE_PIVOTS, row)
+        out = at(work, MIX + row, place) / at(work, _OVERLAPS, place)
+        back = out * carried * inverse
+        for start in range(0, row + 1, lanes):
+            rolled()
+            own, carry = load(work, MIX + row, start), load(work, _OVERLAPS, start)
+            store(work, MIX + row, start, own - out * carry)
+            store(work, _OVERLAPS, start, carry + back * own)
+        growth = work.dtype.type(1) + out * back
+        work[_INVERSE_PIVOTS, row - 1], carried = inverse / growth, carried * growth
+        for k in range(row):
+            rolled()
+            entry = at(work, MIX + row, k + (k >= place))
+            work[MIX + row - 1, np.uintp(k)] = transposed[np.uintp(k), row - 1] = entry
+    scale, coefficient = 1 / at(work, _OVERLAPS, place), at(work, COEFFICIENTS, place)
+    for k in range(last):
+        rolled()
+        entry = work[MIX + last, k] = at(work, _OVERLAPS, k + (k >= place)) * scale
+        work[COEFFICIENTS, k] = at(work, COEFFICIENTS, k + (k >= place)) - coefficient * entry
+    work[MIX + last, last], work[_INVERSE_PIVOTS, last] = 1, 0
+    return coefficient, carried * scale * scale
+
+
+@routine
+def solve(work: Array, chosen: int) -> None:
+    """Set the coefficients to the x for which the support's Gram matrix times x is row INNER."""
+    _overlaps(work, chosen)
+    _combine(work, chosen)
+    for start in range(0, chosen, lanes_of(work)):
+        rolled()
+        store(work, COEFFICIENTS, start, zero(work) - load(work, MIX + chosen, start))
 
 
 @routine
@@ -115,8 +184,8 @@ def finish(work: Array, chosen: int, values: Array) -> None:
 
 @routine
 def _overlaps(work: Array, chosen: int) -> Any:
-    """Project the new atom on the support, and return its squared distance from that span."""
-    inside, transposed = zero(work), _MIX + work.shape[1]
+    """Project the new atom on the support, and return the squared norm of that projection."""
+    inside, transposed = zero(work), MIX + work.shape[1]
     for start in range(0, chosen, lanes_of(work)):
         rolled()
         products = zero(work)
@@ -127,11 +196,11 @@ def _overlaps(work: Array, chosen: int) -> Any:
         overlaps = products * load(work, _INVERSE_PIVOTS, start)
         store(work, _OVERLAPS, start, overlaps)
         inside += products * overlaps
-    return work.dtype.type(1) - total(inside)
+    return total(inside)
 
 
 @routine
-def _orthogonalise(work: Array, chosen: int) -> Any:
+def _combine(work: Array, chosen: int) -> Any:
     """Write the new atom's row of the matrix, and return the squared norm of that row."""
     squares = zero(work)
     for start in range(0, chosen, lanes_of(work)):
@@ -139,8 +208,8 @@ def _orthogonalise(work: Array, chosen: int) -> Any:
         mix = zero(work)
         for k in range(start, chosen):
             rolled()
-            mix -= at(work, _OVERLAPS, k) * load(work, _MIX + k, start)
-        store(work, _MIX + chosen, start, mix)
+            mix -= at(work, _OVERLAPS, k) * load(work, MIX + k, start)
+        store(work, MIX + chosen, start, mix)
         squares += mix * mix
     return 1 + total(squares)
 
@@ -150,11 +219,11 @@ def _extend(work: Array, chosen: int, weight: Any) -> None:
     """Add `weight` of the orthogonalised atom to the approximation."""
     for start in range(0, chosen, lanes_of(work)):
         rolled()
-        share = weight * load(work, _MIX + chosen, start)
+        share = weight * load(work, MIX + chosen, start)
         store(work, COEFFICIENTS, start, load(work, COEFFICIENTS, start) + share)
-    work[_MIX + chosen, chosen] = 1
+    work[MIX + chosen, chosen] = 1
     work[COEFFICIENTS, chosen] = weight
-    transposed = work[_MIX + work.shape[1] :]
+    transposed = work[MIX + work.shape[1] :]
     for k in range(chosen + 1):
         rolled()
-        transposed[k, chosen] = at(work, _MIX + chosen, k)
+        transposed[k, chosen] = at(work, MIX + chosen, k)

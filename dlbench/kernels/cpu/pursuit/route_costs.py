@@ -83,3 +83,32 @@ def cheapest(
         routes.remove("gram")
     best = min(routes, key=lambda x: nanoseconds(PREPARING[x]) + n_signals * nanoseconds(CODING[x]))
     return best, RATE * nanoseconds(CODING[best])
+
+
+@lru_cache(maxsize=64)
+def for_active_sets(
+    n_signals: int,
+    n_atoms: int,
+    n_features: int,
+    itemsize: int,
+    steps: float,
+    products: float,
+    masked: bool,
+) -> tuple[bool, float]:
+    """Whether `block_loop` is quicker with a Gram matrix, and its multiply-adds a signal.
+
+    Without one, `products` of a signal's `steps` each multiply the atoms by a vector, which costs
+    what the first product does on the Gram route.
+    """
+    counts, costs = work_counts(n_atoms, n_features, itemsize, max(steps, 2)), CODING["gram"]
+    forming = sum(cost * counts[kind] for kind, cost in PREPARING["gram"].items() if "gram" in kind)
+    by_gram = sum(cost * counts[kind] for kind, cost in costs.items())
+    scanning = costs["scanned_words"] * counts["scanned_words"] / 2
+    combining = CODING["residuals"]["residual_words"] * counts["residual_words"]
+    by_products = (
+        by_gram - scanning + products * costs["atom_words"] * counts["atom_words"] + combining
+    )
+    fits = products > 0 and not masked and n_atoms**2 * itemsize <= MAX_GRAM_BYTES
+    if fits and forming + n_signals * by_gram < n_signals * by_products:
+        return True, RATE * by_gram
+    return False, RATE * by_products

@@ -1,0 +1,227 @@
+"""The loop that takes blocks of signals through the steps of a pursuit or of the lasso."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from dlbench.kernels.arrays import Array
+from dlbench.kernels.simd.access import at, load, load_first, load_tile, store
+from dlbench.kernels.simd.blocks import dot
+from dlbench.kernels.simd.compiler import kernel, routine
+from dlbench.kernels.simd.vectors import lanes_of, rolled
+
+from .active_set import (
+    DONE,
+    GOING,
+    LASSO,
+    SIGNS,
+    STATE,
+    STUCK,
+    VALUES,
+    Atoms,
+    Block,
+    Product,
+    Request,
+    combine,
+)
+from .cholesky_step import begin, target_for, workspaces
+from .gram_matrix import multiply_panels
+from .greedy_step import greedy_step, start_greedily
+from .homotopy_step import path_step, start_path
+
+BLOCK = 24
+"""Signals that share a product with the atoms."""
+BLOCK_ITEMS = 1 << 21
+"""A block has fewer signals where one of its arrays would hold more numbers than this."""
+
+
+@kernel
+def code_blocks(
+    signals: Array,
+    mask: Array,
+    atom_fields: tuple[Array, Array, Array, Array, Array],
+    request_fields: tuple[int, int, float, float, bool, float, float],
+    weights: Array | None,
+    indices: Array,
+    values: Array,
+    statuses: Array,
+) -> int:
+    """Code a batch, and return the most atoms that any of its signals took.
+
+    `mask` is empty if all is known. `weights` is None for a pursuit, so that only one of the two
+    methods is compiled. The tuples hold `Atoms` and a `Request`, which would be slower to pass.
+    """
+    atoms, request = Atoms(*atom_fields), Request(*request_fields)
+    real, lanes, width = signals.dtype, lanes_of(signals), atoms.factors.shape[1]
+    size = max(min(len(signals), BLOCK, BLOCK_ITEMS // max(width, values.shape[1] ** 2)), 1)
+    slots, length = 1 if len(atoms.gram) else size, (signals.shape[1] + lanes - 1) // lanes * lanes
+    works = workspaces(slots, values)
+    block = Block(
+        _rows(size, length, signals),
+        _rows(size, length, signals),
+        np.empty(size),
+        _rows(size, width, signals),
+        _rows(slots, width, signals),
+        _rows(slots, width, signals),
+        _rows(slots, length, signals),
+        _rows(slots, width, signals),
+        works,
+        np.empty((slots, values.shape[1]), np.uintp),
+        np.zeros((slots, 2, works.shape[2]), real),
+        np.zeros(slots, STATE),
+        np.empty(slots, np.intp),
+        np.arange(slots, dtype=np.uintp),
+        np.ones((1, 1), real),
+    )
+    block.known[:, : signals.shape[1]] = 1
+    return _code(signals, mask, atoms, request, weights, block, indices, values, statuses)
+
+
+@kernel
+def _rows(count: int, width: int, model: Array) -> Array:
+    """Rows of zeros that each start on a cache line, in the type of `model`."""
+    lanes = lanes_of(model)
+    memory = np.zeros(count * width + lanes, model.dtype)
+    first = -(np.intp(memory.ctypes.data) // model.itemsize) % lanes
+    return memory[first : first + count * width].reshape(count, width)
+
+
+@routine
+def _code(
+    signals: Array,
+    mask: Array,
+    atoms: Atoms,
+    request: Request,
+    weights: Array | None,
+    block: Block,
+    indices: Array,
+    values: Array,
+    statuses: Array,
+) -> int:
+    widest, slots = 0, len(block.states)
+    for top in range(0, len(signals), len(block.signals)):
+        size = _load(signals[top:], mask[top:], atoms, block)
+        for first in range(0, size, slots):
+            going = 0
+            for slot in range(min(slots, size - first)):
+                statuses[top + first + slot] = DONE
+                if _start(atoms, request, block, slot, first + slot):
+                    if weights is None:
+                        start_greedily(atoms, request, block, slot)
+                    else:
+                        start_path(atoms, request, block, slot, block.norms[first + slot])
+                    block.going[going] = slot
+                    going += 1
+            while going:
+                stepping, going = going, 0
+                if not len(atoms.gram):
+                    _multiply(atoms, block, stepping)
+                for row in range(stepping):
+                    slot = block.going[row]
+                    state, product = block.states[slot], _product(atoms, block, slot, row)
+                    if weights is None:
+                        status = greedy_step(atoms, request, block, slot, first + slot, product)
+                    else:
+                        status = path_step(atoms, weights, request, block, slot, product)
+                    state.steps -= 1
+                    if status == GOING and state.steps > 0:
+                        block.going[going] = slot
+                        going += 1
+                        continue
+                    signal = top + first + slot
+                    statuses[signal], widest = (
+                        STUCK if status == GOING else status,
+                        max(widest, state.chosen),
+                    )
+                    _write(
+                        atoms,
+                        request,
+                        block,
+                        slot,
+                        block.norms[first + slot],
+                        indices[signal],
+                        values[signal],
+                    )
+    return widest
+
+
+@routine
+def _load(signals: Array, mask: Array, atoms: Atoms, block: Block) -> int:
+    """Fill the block from the first signals, find their correlations, and return their number."""
+    size, length, real = min(len(signals), len(block.signals)), signals.shape[1], signals.dtype.type
+    for row in range(size):
+        for column in range(length if len(mask) else 0):
+            block.known[row, column] = at(mask, row, column)
+        for column in range(0, length, lanes_of(signals)):
+            rolled()
+            part = load_first(signals, row, column, length - column)
+            store(block.signals, row, column, part * load(block.known, row, column))
+        energy = dot(block.signals, row, block.signals, row, length)
+        block.norms[row] = np.sqrt(np.float64(energy)) if energy >= np.finfo(real).tiny else 0
+        scale = real(1 / block.norms[row] if block.norms[row] else 0)
+        for column in range(0, length, lanes_of(signals)):
+            rolled()
+            store(block.signals, row, column, scale * load(block.signals, row, column))
+    multiply_panels(block.signals[:size], atoms.strips, block.first)
+    if len(atoms.squares):
+        multiply_panels(block.known[:size], atoms.squares, block.others)
+    return size
+
+
+@routine
+def _start(atoms: Atoms, request: Request, block: Block, slot: int, signal: int) -> bool:
+    """Put a signal of the block into a slot. Returns whether it needs any atom."""
+    state, norm = block.states[slot], block.norms[signal]
+    if norm <= request.tolerance:
+        return False
+    begin(block.works[slot])
+    state.chosen = state.count = state.shift = 0
+    state.left = 1
+    state.target = target_for(block.first, 1.0, max(request.tolerance / norm, request.rounding))
+    for start in range(0, block.first.shape[1], 4 * lanes_of(block.first)):
+        rolled()
+        store(block.correlations, slot, start, load_tile(block.first, signal, start))
+    return True
+
+
+@routine
+def _multiply(atoms: Atoms, block: Block, going: int) -> None:
+    """Multiply the atoms by the combinations that the first `going` slots ask for, if any do."""
+    needed = False
+    for row in range(going):
+        needed |= block.states[block.going[row]].count > 0
+        combine(atoms, block, block.going[row], row)
+    if needed:
+        multiply_panels(block.combinations[:going], atoms.strips, block.products)
+
+
+@routine
+def _product(atoms: Atoms, block: Block, slot: int, row: int) -> Product:
+    state = block.states[slot]
+    if len(atoms.gram):
+        return Product(
+            atoms.gram, block.supports[slot], block.works[slot], state.source, state.count
+        )
+    return Product(block.products, block.picks[row:], block.one, np.intp(0), min(state.count, 1))
+
+
+@routine
+def _write(
+    atoms: Atoms,
+    request: Request,
+    block: Block,
+    slot: int,
+    norm: float,
+    indices: Array,
+    values: Array,
+) -> None:
+    """Write a slot's codes, for the atoms as they were given and a signal of this `norm`."""
+    vectors = block.vectors[slot]
+    for k in range(block.states[slot].chosen):
+        rolled()
+        atom, value = block.supports[slot, k], at(vectors, VALUES, k)
+        if (
+            request.rule == LASSO and value * at(vectors, SIGNS, k) < 0
+        ):  # rounding took it past zero
+            value = 0
+        indices[k], values[k] = atom, value * norm * at(atoms.factors, 0, atom)
