@@ -92,6 +92,12 @@ def test_a_bias_is_taken_off_before_coding_and_survives_saving(rng, tmp_path):
         dlbench.encode(signals, Dense(atoms, bias[:3]), 2)
 
 
+def test_a_composite_has_the_bias_of_a_half(rng):
+    signals, plain = rng.normal(50, 1, (9, 4)), Dense(np.eye(4))
+    both = dlbench.Composite(plain, Dense(np.eye(4), np.full(4, 50.0)))
+    assert reference.rmse(signals, both.decode(dlbench.encode(signals, both, 2))) < 1
+
+
 def test_sukro_keeps_its_terms(patches, tmp_path):
     original = dlbench.learn(patches.train, "sukro", iterations=2)
     original.save(tmp_path / "d.npz")

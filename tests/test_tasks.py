@@ -1,5 +1,6 @@
 """The task and metric interfaces, ranking by a metric, and classification."""
 
+import shutil
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,11 +14,14 @@ import reference
 from conftest import invoke
 from dlbench import Measure, Outcome, Problem
 from dlbench.data.user_data import open_data
+from dlbench.report import verdicts
+from dlbench.store.safe_csv import write_csv
 from dlbench.tasks.measuring import measure
 from dlbench.tasks.timed_bench import TimedBench
 from dlbench_datasets.digits import Digits
 from dlbench_plugins.evaluation.atom_metrics import Coherence, UnusedAtoms
 from dlbench_plugins.evaluation.classification import Classification
+from test_report import only_comparison, results
 
 TASK = """
 import numpy as np
@@ -53,7 +57,9 @@ def test_a_task_in_a_file_draws_its_own_figure_and_runs_again_when_edited(tiny_s
     assert (sizes(1), sizes(2)) == ([256], [512])
     assert len(list(out.glob("figures/bars-*.png"))) == 1 and not list(tmp_path.glob("*.png"))
     assert "<b>" not in (out / "report.html").read_text("utf-8")
-    assert invoke("report", out).exit_code == 0 and not list(out.glob("figures/bars-*"))
+    assert invoke("report", out).output.count("needs the task") == 1 and list(
+        out.glob("figures/bars-*")
+    )
     assert "needs the task" in (out / "report.html").read_text("utf-8")
     assert invoke("report", out, "--plugin", path).exit_code == 0 and list(
         out.glob("figures/bars-*")
@@ -229,3 +235,54 @@ def test_a_users_signals_are_classified(labelled, no_report, monkeypatch):
     ]:
         done = invoke(*line, "--data", "x.npy", "--labels", labels)
         assert done.exit_code == 1 and words in done.output
+
+
+def classified(scores, **columns):
+    """A table with these accuracies, by algorithm and then by seed."""
+    table = results(scores, task="classification", **columns)
+    return table.assign(accuracy=table["rmse"], rmse=np.nan)
+
+
+@pytest.mark.parametrize(
+    ("change", "code", "words"),
+    [
+        ({"accuracy": 0.25, "iterations_run": 2}, 1, "worse"),
+        ({"accuracy": 0.25, "iterations_run": 9, "stopped_by_budget": True}, 0, "a budget stopped"),
+        ({"accuracy": 0.25, "data_extras": "other"}, 0, "the data differs"),
+        ({"coherence": 0.9, "rank_by": "coherence"}, 1, "coherence"),
+    ],
+)
+def test_compare_judges_any_score(tiny_suite, tmp_path, no_report, change, code, words):
+    old = classified({"a": [0.9, 0.92]}, coherence=0.5, data_extras="labels")
+    for name, table in (("old", old), ("new", old.assign(**change))):
+        dlbench.run(tiny_suite, tmp_path / "model")  # for its catalogue, which has the metrics
+        write_csv(table, tmp_path / name / "results.csv")
+        shutil.copy(tmp_path / "model" / "provenance.json", tmp_path / name)
+    done = invoke("compare", tmp_path / "old", tmp_path / "new")
+    assert done.exit_code == code and words in " ".join(done.output.split())
+
+
+def test_runs_with_other_labels_or_other_scoring_are_never_averaged(
+    labelled, tiny_suite, no_report
+):
+    path, line = labelled / "mine.py", {"tasks": "classification", "algorithms": "dct", "seeds": 1}
+    np.save(labelled / "shuffled.npy", np.load(labelled / "y.npy")[::-1])
+    for name, factor in (("y", 1), ("shuffled", 2)):
+        dlbench.run(
+            "all", labelled / name, data=labelled / "x.npy", labels=labelled / f"{name}.npy", **line
+        )
+        path.write_text(
+            TASK.format(name="sizes", factor=1).replace("len(atoms)", f"{factor} * len(atoms)")
+        )
+        dlbench.run(tiny_suite, labelled / f"code{factor}", plugins=path, tasks="sizes")
+    out = ["--out", labelled / "both"]
+    assert "different data" in invoke("report", labelled / "y", labelled / "shuffled", *out).output
+    assert " 384" not in (
+        shown := invoke("report", labelled / "code1", labelled / "code2", *out).output
+    )
+    assert "256" in shown and "512" in shown
+
+
+def test_equal_gaps_in_a_few_counted_scores_name_no_winner():
+    gaps = classified({"a": [0.75, 0.875], "b": [0.5, 0.625]})
+    assert verdicts.verdict(only_comparison(gaps)).startswith("No winner")

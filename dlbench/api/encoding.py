@@ -114,7 +114,9 @@ def _limits(
 def _on_device(code: Callable[[Array], Codes], signals: Array, device: str) -> Codes:
     """Code on `device`. Signals that lie on the other one go there a piece at a time."""
     if (device == "gpu") == on_gpu(signals):
-        return code(signals)
+        codes = code(signals)
+        is_other_precision = isinstance(codes, Codes) and codes.values.dtype != precision(signals)
+        return codes.moved_like(signals) if is_other_precision else codes
     step = max(1, UPLOAD_BYTES // (8 * signals.shape[1]))
     return Codes.stack(
         [

@@ -45,7 +45,8 @@ def report(
             )
         if rank_by:
             run.catalogue.check_ranking(rank_by)
-            run.table["rank_by"] = rank_by
-        write_report(run, folder)
+            tasks = [x for x in run.catalogue.tasks if rank_by in run.catalogue.measures(x)]
+            run.table.loc[run.table["task"].isin(tasks), "rank_by"] = rank_by
+        write_report(run, folder, options.notify)
     terminal.show_results(run.table, run.catalogue)
     click.echo(f"\nWrote {out / 'report.html'}")

@@ -49,7 +49,7 @@ def values(plugin: object) -> dict[str, Any]:
 
 
 def defaults(cls: Any) -> dict[str, Any]:
-    """Every parameter's default, read without running any of the plugin's code."""
+    """Every parameter's default, read without making an instance of the plugin."""
     fields = [cls.__dataclass_fields__[name] for name in names(cls)]
     return {
         f.name: plain(f.default_factory() if f.default is dataclasses.MISSING else f.default)

@@ -124,6 +124,7 @@ class Composite(Dictionary):
     """Two dictionaries, whose atoms are coded together by OMP.
 
     Where a half is a union of bases, each signal may use only the one basis that suits it best.
+    The bias is that of the internal half, which has seen the signals, or else the external one's.
     """
 
     structure = "composite"
@@ -131,6 +132,8 @@ class Composite(Dictionary):
 
     def __init__(self, external: Dictionary, internal: Dictionary) -> None:
         self.external, self.internal = external, internal
+        biases = [x.decoder_bias for x in (internal, external) if x.decoder_bias is not None]
+        self.decoder_bias = biases[0] if biases else None
 
     @property
     def atoms(self) -> Array:
@@ -158,6 +161,10 @@ class Composite(Dictionary):
         if self.external.shape[1] != self.internal.shape[1]:
             raise InputError(f"The halves {self.external} and {self.internal} differ in features.")
         self._validate_bias()
+
+    @property
+    def n_parameters(self) -> int:
+        return self.external.n_parameters + self.internal.n_parameters
 
     def to_arrays(self) -> Mapping[str, Any]:
         return {"external": self.external, "internal": self.internal}

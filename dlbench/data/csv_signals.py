@@ -135,7 +135,8 @@ def _numbers(table: pd.DataFrame, places: Array) -> Array:
             hint = ", or --header if the line names the columns" if bad[0] else ""
             raise InputError(
                 f"line {line}, column {places[i]}: {what}. Pass --ignore-column "
-                f"{shlex.quote(name)} if the column holds labels{hint}."
+                f"{shlex.quote(name)} to leave the column out{hint}. In a run, --labels takes it "
+                "as classes."
             )
     if commas and (points or all(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", x) for x in commas)):
         raise InputError(

@@ -47,9 +47,11 @@ class Case:
     given: dict[str, Any] = field(default_factory=dict)
     """The settings that the algorithm was made from."""
     source: str = ""
-    """A digest of the algorithm's code and libraries."""
+    """A digest of the code and libraries of the algorithm, the task and the metrics."""
     data_rms: float | None = None
     """Tells different data under one name apart, and unlike a digest survives rounding."""
+    data_extras: str = ""
+    """The same for the problem's labels or masks, which rounding does not touch: their digest."""
     verdict: Result | None = None
     """The result, where it is known without running."""
 

@@ -34,6 +34,7 @@ class _Facts:
 
     shape: tuple[int, int] | None = None
     rms: float | None = None
+    extras: str = ""
     verdict: Result | None = None
 
 
@@ -66,7 +67,12 @@ class Problems:
         facts = self._facts[key]
         if isinstance(case.algorithm, Learner) and facts.shape:
             learner_loop.check_sizes(case.algorithm, np.broadcast_to(0.0, facts.shape))
-        return replace(case, data_rms=facts.rms, verdict=case.verdict or facts.verdict)
+        return replace(
+            case,
+            data_rms=facts.rms,
+            data_extras=facts.extras,
+            verdict=case.verdict or facts.verdict,
+        )
 
     def _inspect(self, case: Case) -> _Facts:
         try:
@@ -78,7 +84,14 @@ class Problems:
         except Exception as error:
             return _Facts(verdict=Result("error", f"making its data failed: {describe(error)}"))
         signals = problem.test if problem.train is None else problem.train
-        return _Facts((len(signals), signals.shape[1]), float(np.sqrt(np.mean(problem.test**2))))
+        exact = [x for x in problem.extras.values() if np.asarray(x).dtype.kind in "biuU"]
+        return _Facts(
+            shape=(len(signals), signals.shape[1]),
+            rms=float(np.sqrt(np.mean(problem.test**2))),
+            extras=digests.digest([digests.of_array(np.asarray(x)) for x in exact])[:8]
+            if exact
+            else "",
+        )
 
 
 def _size(problem: Problem) -> int:
@@ -129,5 +142,7 @@ def identify(
             codes[id(plugin)] = codes.get(id(plugin)) or sources.of_plugin(plugin)
         code = [[parameters.label(plugin), codes[id(plugin)]] for plugin in plugins]
         name = digests.digest([case.columns(), data, code])
-        named.append((name, replace(case, source=code[0][1] if code else "")))
+        named.append(
+            (name, replace(case, source=digests.digest(sorted({source for _, source in code}))))
+        )
     return named

@@ -45,7 +45,7 @@ def write_case(
     libraries = case.algorithm.requires.values() if case.algorithm else ()
     row = case.columns() | (measured.numbers if measured else {})
     code = [case.source, environment["core_source"], environment["versions"]]
-    row |= {"source": digest(code)[:8], "data_rms": case.data_rms}
+    row |= {"source": digest(code)[:8], "data_rms": case.data_rms, "data_extras": case.data_extras}
     plugin = getattr(type(case.dataset), "name", None)  # a user's folder may share its name
     row["tuned_on_data"] = plugin in getattr(case.algorithm, "tuned_on", ())
     record = {

@@ -180,7 +180,7 @@ def run(
             )
         results = reading.Store(folder.path).load()
         records.write_tables(folder, results)
-        write_report(results, folder)
+        write_report(results, folder, notify)
     return results.table
 
 

@@ -4,6 +4,9 @@ from .workloads import tracked
 
 for _classes in [
     tracked("omp", "coder", gpu=True),
+    tracked("ols", "coder"),
+    tracked("lasso", "coder"),
+    tracked("threshold", "coder"),
     tracked("dct"),
     tracked("1onb"),
     tracked("sbo", n_bases=8),

@@ -43,7 +43,8 @@ def _prepare(
     rows = _patches(12288 if kind == "learner" else 16640)
     if kind == "coder":
         atoms, signals = dlbench.Dense(xp.asarray(rows[:256])), xp.asarray(rows[256:])
-        return lambda: dlbench.encode(signals, atoms, sparsity=8), atoms.decode, rows[256:]
+        options: dict[str, Any] = {} if name == "omp" else {"coder": name}
+        return lambda: dlbench.encode(signals, atoms, 8, **options), atoms.decode, rows[256:]
     train, test = xp.asarray(rows[:8192]), xp.asarray(rows[8192:])
     return (
         lambda: dlbench.learn(train, name, **settings),
@@ -73,12 +74,14 @@ class _Tracked:
             raise NotImplementedError("no GPU")  # asv's way to skip
         if kind == "denoiser" and not hasattr(dlbench, "denoise"):
             raise NotImplementedError("not in this commit")
+        if kind == "coder" and name != "omp" and not hasattr(dlbench, "make_coder"):
+            raise NotImplementedError("not in this commit")
         self.xp = import_module("cupy" if device == "gpu" else "numpy")
         self.work, self.estimate, self.truth = _prepare(kind, name, settings, self.xp)
         try:
             self.result = self.run()  # also the warm-up
         except dlbench.InputError as error:
-            if str(error).startswith(("Unknown learner", "Unknown algorithm")):
+            if str(error).startswith(("Unknown learner", "Unknown algorithm", "Unknown coder")):
                 raise NotImplementedError("not in this commit") from None
             raise
 

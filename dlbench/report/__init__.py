@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+from collections.abc import Callable
 from functools import reduce
 from operator import or_
 from pathlib import Path
@@ -23,8 +24,14 @@ from .verdicts import verdict
 def combine(runs: list[Run]) -> Run:
     """Several runs as one."""
     table = pd.concat([run.table for run in runs], ignore_index=True)
-    spread = table.groupby([*labels.GROUP, "seed", "image"])["data_rms"].agg(["min", "max"])
-    for key in spread.index[spread["max"] > 1.00001 * spread["min"]][:1]:
+    cases = table.groupby([*labels.GROUP, "seed", "image"])
+    extras = (
+        table["data_extras"].where(table["data_extras"] != "").groupby(cases.ngroup()).nunique()
+    )
+    spread = cases["data_rms"].agg(["min", "max"])
+    for key in spread.index[(spread["max"] > 1.00001 * spread["min"]) | (extras.to_numpy() > 1)][
+        :1
+    ]:
         raise InputError(
             f"The runs had different data under one name, {key[2]!r}, so they cannot be compared."
         )
@@ -52,15 +59,16 @@ def _provenance(machine: dict[str, Any]) -> tables.Table:
     return tables.Table(machine["cpu"], ["", ""], rows, sortable=False)
 
 
-def write_report(run: Run, folder: Folder) -> None:
-    """Write report.html, tables.md, tables.tex and the figures."""
-    from .figure_files import save_charts
+def write_report(run: Run, folder: Folder, notify: Callable[[str], None] = print) -> None:
+    """Write report.html, tables.md, tables.tex and the figures. `notify` hears of any left out."""
+    from .figure_files import save_charts, undrawable
 
     tasks = {task: run.catalogue.layout(task) for task in run.table["task"].unique()}
     folder.reserve(file_names.report_files(tasks))
     # A figure of an earlier run would pass for one of this run.
     earlier = [*file_names.figure_files(run.catalogue.tasks), *folder.written(file_names.FIGURES)]
-    for name in folder.owned(dict.fromkeys(earlier)):
+    kept = undrawable(tasks) if [store.folder for store in run.stores] == [folder.path] else []
+    for name in folder.owned(dict.fromkeys(x for x in earlier if x.rpartition(".")[0] not in kept)):
         folder.remove(name)
     table = labels.labelled(run.table)
     found = comparisons.comparisons(table, run.catalogue)
@@ -73,6 +81,8 @@ def write_report(run: Run, folder: Folder) -> None:
     folder.write("tables.md", "\n".join([heading, *map(exports.markdown, shown)]))
     folder.write("tables.tex", "\n".join(map(exports.latex, shown)))
     saved, undrawn = save_charts(run, table, found, folder)
+    for note in undrawn:
+        notify(note)
     figures = [
         (path.stem, caption, base64.b64encode(path.read_bytes()).decode())
         for path, caption in saved

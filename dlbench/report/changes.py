@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from dlbench.core.errors import InputError
-from dlbench.core.layout import Layout
 from dlbench.core.measures import Measure
 from dlbench.core.parameters import show
 from dlbench.store.columns import FAILURES
@@ -92,9 +91,11 @@ def _collapse(measure: Measure, values: pd.DataFrame, pairs: pd.DataFrame) -> Fi
 
 
 def _score_changes(pairs: pd.DataFrame, measure: Measure, worse: float) -> Iterator[Finding]:
-    """Changes in a score, over the cases in which both sides ran the same iterations."""
-    even = pairs["iterations_run_old"].fillna(0) == pairs["iterations_run_new"].fillna(0)
-    values = _sides(pairs[even], measure).replace([np.inf, -np.inf], np.nan).dropna()
+    """Changes in a score. Cases that a budget stopped at different iterations are left out."""
+    uneven = _stopped(pairs) & (pairs["iterations_run_old"] != pairs["iterations_run_new"])
+    if uneven.any():
+        yield "not compared", f"{measure.heading} in {uneven.sum()} cases that a budget stopped"
+    values = _sides(pairs[~uneven], measure).replace([np.inf, -np.inf], np.nan).dropna()
     if values.empty:
         return
     level = abs(values["old"].mean())
@@ -132,7 +133,7 @@ def _time_changes(pairs: pd.DataFrame, measure: Measure, slower: float) -> Itera
 
 
 def _changes(
-    pairs: pd.DataFrame, layout: Layout, runs: tuple[Run, Run], slower: float, worse: float
+    pairs: pd.DataFrame, runs: tuple[Run, Run], slower: float, worse: float
 ) -> Iterator[Finding]:
     """What changed for one algorithm on one problem."""
     broke = pairs[(pairs["status_old"] == "ok") & (pairs["status_new"] != "ok")]
@@ -143,16 +144,19 @@ def _changes(
     both = pairs[(pairs["status_old"] == "ok") & (pairs["status_new"] == "ok")]
     if both.empty:
         return
-    if not np.allclose(both["data_rms_old"], both["data_rms_new"], rtol=1e-5, atol=0):
+    same_signals = np.allclose(both["data_rms_old"], both["data_rms_new"], rtol=1e-5, atol=0)
+    if not same_signals or (both["data_extras_old"] != both["data_extras_new"]).any():
         yield "not compared", "the data differs"
         return
     sides = [both[f"params_{side}"].iloc[0] for side in ("old", "new")]
     if sides[0] != sides[1]:
         yield "note", "parameters", *(show(labels.varying(sides)[text]) for text in sides)
-    # The measure that ranks the task is compared, and so is its main error.
+    # The measures that rank the task or either run are compared, and so is the task's main error.
+    task, catalogue = pairs["task"].iloc[0], runs[0].catalogue | runs[1].catalogue
+    layout, known = catalogue.layout(task), catalogue.measures(task)
+    asked = [layout.ranks_by, *both["rank_by_old"].unique(), *both["rank_by_new"].unique()]
     errors = [measure for measure in layout.measures if measure.kind == "error"]
-    ranking = next(measure for measure in layout.measures if measure.name == layout.ranks_by)
-    for measure in dict.fromkeys([ranking, *errors[:1]]):
+    for measure in dict.fromkeys([*(known[name] for name in asked if name in known), *errors[:1]]):
         if measure.kind == "error":
             yield from _error_changes(both, measure, runs, worse)
         elif measure.kind != "seconds":
@@ -182,7 +186,6 @@ def compare(old: Run, new: Run, slower: float, worse: float) -> tuple[list[Chang
         )
     found, shared = [], 0
     for task, rows in pairs.groupby("task"):
-        layout = (old.catalogue | new.catalogue).layout(str(task))
         differences = labels.varying(rows["settings"].unique())
         several = [name for name in ("table", "dataset", "precision") if rows[name].nunique() > 1]
         for _, members in rows.groupby(KEYS[:6]):
@@ -204,7 +207,7 @@ def compare(old: Run, new: Run, slower: float, worse: float) -> tuple[list[Chang
             shared += bool((matched["status_new"] == "ok").any())
             found += [
                 Change(verdict, *about, *rest)
-                for verdict, *rest in _changes(matched, layout, (old, new), slower, worse)
+                for verdict, *rest in _changes(matched, (old, new), slower, worse)
             ]
     for side, run in (("old", old), ("new", new)):
         if run.missing:

@@ -21,6 +21,8 @@ from .statistics import Estimate, estimate, paired
 
 ROUNDING = 1e-6
 """A relative difference below this is rounding, however consistent it is."""
+SIGN_TEST = 6
+"""So many differences of one sign show a real one at the 95% level, whatever their sizes."""
 
 
 def rounding_floor(rows: pd.DataFrame) -> pd.Series:
@@ -103,6 +105,13 @@ class Comparison:
         if measure.kind == "error" and self.estimate(other, measure.name).mean < self.floor:
             return False
         gap = self.difference(label, other)
+        if (
+            measure.kind == "score"
+            and gap.count < SIGN_TEST
+            and gap.margin < ROUNDING * abs(gap.mean)
+        ):
+            # Scores that count things can differ by the same amount a few times by chance.
+            return not self.estimate(label, measure.name).margin and gap.sign == -measure.sign
         is_real = abs(gap.mean) > ROUNDING * abs(self.estimate(label, measure.name).mean)
         return is_real and gap.sign == -measure.sign
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import groupby
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import pandas as pd
 
 from dlbench.core import figures
 from dlbench.core.errors import InputError, describe
+from dlbench.core.layout import Layout
 from dlbench.core.task import Task
 from dlbench.plugin import registry
 from dlbench.store.folder import Folder
@@ -69,7 +70,11 @@ def _charts(
                 yield from galleries.pictures(wanted, group[len(group) // 2], run.stores, prefix)
             case figures.CustomFigure():
                 try:
-                    yield from plots.custom(_with_code(wanted, group[0].task), group, prefix)
+                    if not (drawable := _with_code(wanted, group[0].task)):
+                        raise InputError(
+                            "it needs the task's code. Install that, or pass --plugin."
+                        )
+                    yield from plots.custom(drawable, group, prefix)
                 except Exception as error:  # the task's own code must not cost the report
                     notes.append(
                         f"{wanted.name}, of {group[0].task}, is not drawn: {describe(error)}"
@@ -83,13 +88,21 @@ def _charts(
             yield from ((task, chart) for chart in draw(wanted, group))
 
 
-def _with_code(stored: figures.CustomFigure, task: str) -> figures.CustomFigure:
+def undrawable(tasks: Mapping[str, Layout]) -> list[str]:
+    """The stems of the custom figures whose tasks' code is not at hand."""
+    return [
+        figure_stem(figure.name, task)
+        for task, layout in tasks.items()
+        for figure in layout.figures
+        if isinstance(figure, figures.CustomFigure) and not _with_code(figure, task)
+    ]
+
+
+def _with_code(stored: figures.CustomFigure, task: str) -> figures.CustomFigure | None:
     """The figure as its task declares it now, since a stored one has no function to draw it."""
     try:
         declared = registry.find(Task, task).figures
     except InputError:
-        declared = ()
-    for figure in declared:
-        if isinstance(figure, figures.CustomFigure) and figure.name == stored.name:
-            return figure
-    raise InputError("it needs the task's code. Install that, or name its file with --plugin.")
+        return None
+    custom = [figure for figure in declared if isinstance(figure, figures.CustomFigure)]
+    return next((figure for figure in custom if figure.name == stored.name), None)

@@ -65,7 +65,8 @@ def _label(kind: dict[str, Any], members: list[dict[str, Any]]) -> str:
     budgeted = [x for x in members if x in twins or (x["budget"] and kind["budget"])]
     # Each column is named only if it differs among the rows that it is compared across.
     across = dict.fromkeys(MACHINE, same_device)
-    across |= {"budget": budgeted, "fill_budget": twins, "source": twins}
+    copies = [other for other in twins if other["params"] == kind["params"]]
+    across |= {"budget": budgeted, "fill_budget": twins, "source": copies}
     for name, peers in across.items():
         if len({other[name] for other in peers}) > 1:
             notes.append(show({name: kind[name]}))

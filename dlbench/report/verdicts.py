@@ -12,6 +12,13 @@ SAME_QUALITY = 0.01
 
 def verdict(comparison: Comparison) -> str:
     """Who wins, by how much, and at what cost in time."""
+    asked = comparison.rows["rank_by"].max()
+    if asked and asked != comparison.measure.name:
+        return f"{_by_measure(comparison)} It has no {asked} to rank by."
+    return _by_measure(comparison)
+
+
+def _by_measure(comparison: Comparison) -> str:
     measure = comparison.measure
     if not comparison.contenders:
         return f"No winner: no algorithm has a value of {measure.heading}."

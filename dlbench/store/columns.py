@@ -40,6 +40,7 @@ TRAILING: dict[str, type] = {
     "n_features": int,
     "signal_shape": str,
     "data_rms": float,
+    "data_extras": str,
     "tuned_on_data": bool,
     "settings": str,
     "precision": str,

@@ -13,7 +13,6 @@ from pathlib import Path
 import dlbench
 from dlbench.core import docstrings, parameters
 from dlbench.core.layout import Layout
-from dlbench.core.measures import COSTS
 from dlbench.plugin import registry
 
 NOTE = "<!-- Written by generate.py from the docstrings. Edit those, and run it again. -->"
@@ -126,7 +125,7 @@ def plugin_entry(cls):
     parts.append(table(["parameter", "default", "meaning"], rows))
     if issubclass(cls, dlbench.Task):
         layout = Layout.of(cls)
-        own = [[f"`{x.name}`", x.meaning] for x in layout.measures if x not in COSTS]
+        own = [[f"`{x.name}`", x.meaning] for x in cls.measures or layout.measures[:1]]
         parts += [table(["measure", "meaning"], own), f"It ranks by `{layout.ranks_by}`."]
     return parts
 

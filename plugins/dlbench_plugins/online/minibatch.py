@@ -109,7 +109,11 @@ class MiniBatch(CodingLearner):
                 fits = [*fits[:2], rival]
 
     def adjust(self, fit: Candidate, batch: Batch, iteration: int, search: float) -> None:
-        """Between iterations, in a cycle of eight: set the length of codes, and exchange atoms."""
+        """After an iteration, choose the sparsity to train with next, and exchange weak atoms.
+
+        What is done depends on the iteration's place in a cycle of eight. Up to iteration `search`,
+        it also tries sparser codes, and exchanges more freely.
+        """
         phase = iteration % 8
         # Long codes can hide an atom that mixes two true ones, and short codes expose it.
         cycling = WARM_UP <= 8 * (iteration // 8 + 1) <= search
