@@ -10,6 +10,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numba.core.registry import cpu_target
 
 from dlbench.kernels.arrays import Array, precision
 
@@ -19,6 +20,8 @@ from .vectors import VECTOR_BYTES, lanes_of, rolled, total, zero
 
 ROWS = 6
 """Rows in one step of `multiply`: twelve AVX2 registers of sums, with four left for operands."""
+MANY_REGISTERS = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
+"""Whether the processor has the registers for `multiply_twice`."""
 
 
 def round_up(count: int, multiple: int) -> int:
@@ -87,6 +90,35 @@ def multiply(left: Array, right: Array, column: int, out: Array, out_column: int
         store(out, i3, out_column, s3)
         store(out, i4, out_column, s4)
         store(out, i5, out_column, s5)
+
+
+@routine
+def multiply_twice(left: Array, first: Array, second: Array, out: Array, column: int) -> None:
+    """As `multiply`, for two strips, whose products go side by side from `column` of `out`.
+
+    With AVX-512, one strip has too few independent sums to keep both multipliers busy.
+    """
+    last, beside = len(left) - 1, column + lanes_of(out)
+    for i0 in range(0, len(left), ROWS):
+        i1, i2, i3 = min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
+        i4, i5 = min(i0 + 4, last), min(i0 + 5, last)
+        a0, a1, a2, a3, a4, a5 = left[i0], left[i1], left[i2], left[i3], left[i4], left[i5]
+        s0 = s1 = s2 = s3 = s4 = s5 = t0 = t1 = t2 = t3 = t4 = t5 = zero(first)
+        for k in range(min(left.shape[1], len(first))):
+            x, y = load(first, k, 0), load(second, k, 0)
+            s0, t0, s1, t1 = s0 + a0[k] * x, t0 + a0[k] * y, s1 + a1[k] * x, t1 + a1[k] * y
+            s2, t2, s3, t3 = s2 + a2[k] * x, t2 + a2[k] * y, s3 + a3[k] * x, t3 + a3[k] * y
+            s4, t4, s5, t5 = s4 + a4[k] * x, t4 + a4[k] * y, s5 + a5[k] * x, t5 + a5[k] * y
+        for row, s, t in (
+            (i0, s0, t0),
+            (i1, s1, t1),
+            (i2, s2, t2),
+            (i3, s3, t3),
+            (i4, s4, t4),
+            (i5, s5, t5),
+        ):
+            store(out, row, column, s)
+            store(out, row, beside, t)
 
 
 @routine

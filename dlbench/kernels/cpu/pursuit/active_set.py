@@ -79,10 +79,10 @@ class Block(NamedTuple):
     Gram matrix, whose rows then stay in cache.
     """
 
-    signals: Array  # at unit norm, with zeros where they are unknown
+    signals: Array  # with zeros where they are unknown
     known: Array  # 1 where a signal is known, and 0 elsewhere
     norms: Array
-    first: Array  # the signals' correlations with the atoms
+    first: Array  # their correlations with the atoms, before they are scaled to unit norm
     correlations: Array  # the residuals' correlations
     others: Array  # pursuits: each atom's squared distance from the support; the lasso: its slope
     combinations: Array

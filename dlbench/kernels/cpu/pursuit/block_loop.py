@@ -5,10 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from dlbench.kernels.arrays import Array
-from dlbench.kernels.simd.access import at, load, load_first, load_tile, store
-from dlbench.kernels.simd.blocks import dot
+from dlbench.kernels.simd.access import at, load, load_first, load_tile, prefetch, store
 from dlbench.kernels.simd.compiler import kernel, routine
-from dlbench.kernels.simd.vectors import lanes_of, rolled
+from dlbench.kernels.simd.vectors import lanes_of, rolled, total, zero
 
 from .active_set import (
     DONE,
@@ -152,16 +151,17 @@ def _load(signals: Array, mask: Array, atoms: Atoms, block: Block) -> int:
     for row in range(size):
         for column in range(length if len(mask) else 0):
             block.known[row, column] = at(mask, row, column)
+        squares = zero(signals)
         for column in range(0, length, lanes_of(signals)):
             rolled()
-            part = load_first(signals, row, column, length - column)
-            store(block.signals, row, column, part * load(block.known, row, column))
-        energy = dot(block.signals, row, block.signals, row, length)
-        block.norms[row] = np.sqrt(np.float64(energy)) if energy >= np.finfo(real).tiny else 0
-        scale = real(1 / block.norms[row] if block.norms[row] else 0)
-        for column in range(0, length, lanes_of(signals)):
-            rolled()
-            store(block.signals, row, column, scale * load(block.signals, row, column))
+            prefetch(signals, row + size, column)
+            part = load_first(signals, row, column, length - column) * load(
+                block.known, row, column
+            )
+            store(block.signals, row, column, part)
+            squares += part * part
+        energy = total(squares)
+        block.norms[row] = np.sqrt(energy) if energy >= np.finfo(real).tiny else 0
     multiply_panels(block.signals[:size], atoms.strips, block.first)
     if len(atoms.squares):
         multiply_panels(block.known[:size], atoms.squares, block.others)
@@ -176,11 +176,11 @@ def _start(atoms: Atoms, request: Request, block: Block, slot: int, signal: int)
         return False
     begin(block.works[slot])
     state.chosen = state.count = state.shift = 0
-    state.left = 1
+    state.left, scale = 1, block.first.dtype.type(1 / norm)
     state.target = target_for(block.first, 1.0, max(request.tolerance / norm, request.rounding))
     for start in range(0, block.first.shape[1], 4 * lanes_of(block.first)):
         rolled()
-        store(block.correlations, slot, start, load_tile(block.first, signal, start))
+        store(block.correlations, slot, start, scale * load_tile(block.first, signal, start))
     return True
 
 

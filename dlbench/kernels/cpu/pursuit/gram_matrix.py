@@ -8,7 +8,16 @@ import numpy as np
 
 from dlbench.kernels.arrays import Array, like
 from dlbench.kernels.cpu.batches import BATCH_WORK
-from dlbench.kernels.simd.blocks import aligned, dot, multiply, padded, readable, transpose
+from dlbench.kernels.simd.blocks import (
+    MANY_REGISTERS,
+    aligned,
+    dot,
+    multiply,
+    multiply_twice,
+    padded,
+    readable,
+    transpose,
+)
 from dlbench.kernels.simd.compiler import kernel, routine
 from dlbench.kernels.simd.vectors import TILE_BYTES, VECTOR_BYTES, lanes_of
 from dlbench.kernels.threads import map_batches, use_threads
@@ -61,8 +70,11 @@ def _fill_panels(atoms: Array, strips: Array) -> None:
 @routine
 def multiply_panels(left: Array, strips: Array, out: Array) -> None:
     """Write `left @ atoms.T` to `out`, where `strips` is `panels(atoms)`."""
-    for strip in range(len(strips)):
-        multiply(left, strips[strip], 0, out, strip * lanes_of(strips))
+    lanes, paired = lanes_of(strips), len(strips) - len(strips) % 2 if MANY_REGISTERS else 0
+    for strip in range(0, paired, 2):
+        multiply_twice(left, strips[strip], strips[strip + 1], out, strip * lanes)
+    for strip in range(paired, len(strips)):
+        multiply(left, strips[strip], 0, out, strip * lanes)
 
 
 def gram_matrix(atoms: Array, strips: Array) -> Array:

@@ -124,7 +124,8 @@ def _scan(request: Request, block: Block, slot: int, product: Product) -> tuple[
 def _add(atoms: Atoms, request: Request, block: Block, slot: int, signal: int, atom: int) -> int:
     """Add the atom if it helps. If not, ask for no product, and return the signal's status."""
     state, work, chosen = block.states[slot], block.works[slot], block.states[slot].chosen
-    correlation, square = meet_support(atoms, block, slot, atom, at(block.first, signal, atom))
+    first = work.dtype.type(at(block.first, signal, atom) / block.norms[signal])
+    correlation, square = meet_support(atoms, block, slot, atom, first)
     pivot, doubt = orthogonalise(work, chosen, square + work.dtype.type(request.ridge))
     block.others[slot, atom], state.count = np.inf, 0  # at that distance, its score is zero
     is_dependent = pivot <= max(doubt, (ROUNDED_APART * request.rounding) ** 2)
