@@ -140,3 +140,37 @@ def denoise(image, atoms, shape, tolerance, most):
         ].mean()
         count[window] += 1
     return total / count
+
+
+def least_squares_pursuit(signal, atoms, sparsity):
+    """Orthogonal least squares by brute force: try every atom, and keep the best."""
+
+    def fit(support):
+        return np.linalg.lstsq(atoms[support].T, signal)[0]
+
+    support = []
+    for _ in range(sparsity):
+        trials = [[*support, atom] for atom in range(len(atoms)) if atom not in support]
+        support = min(trials, key=lambda x: np.linalg.norm(signal - fit(x) @ atoms[x]))
+    code = np.zeros(len(atoms))
+    code[support] = fit(support)
+    return code
+
+
+def lasso_violation(signals, atoms, codes, penalty, positive=False, known=True):
+    """How far codes are from the lasso's optimality conditions, relative to signal and atom."""
+    signals, atoms, codes = (np.asarray(x, float) for x in (signals, atoms, codes))
+    slopes = np.where(known, signals - codes @ atoms, 0) @ atoms.T
+    outside = np.maximum((slopes if positive else abs(slopes)) - penalty, 0)
+    gaps = np.where(codes != 0, abs(slopes - penalty * np.sign(codes)), outside)
+    sizes = np.outer(
+        np.linalg.norm(np.where(known, signals, 0), axis=1), np.linalg.norm(atoms, axis=1)
+    )
+    return (gaps / np.where(sizes > 0, sizes, np.inf)).max()
+
+
+def l1_objective(signals, atoms, codes, penalty):
+    signals, atoms, codes = (np.asarray(x, float) for x in (signals, atoms, codes))
+    return (np.square(signals - codes @ atoms).sum() / 2 + penalty * abs(codes).sum()) / len(
+        signals
+    )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,7 @@ def encode(
         threads: By default `OMP_NUM_THREADS`, or else every core.
     """
     own_coder = coder is None and penalty is None and not positive and mask is None
-    with checked_threads(threads) if own_coder else all_threads(threads):
+    with checked_threads(threads) if own_coder or threads is None else all_threads(threads):
         signals, mask = masks.known_signals(signals, mask)
         device = device_for(signals, device)
         if (
@@ -87,7 +88,15 @@ def encode(
 
 def make_coder(coder: CoderChoice, **settings: Any) -> Coder:
     """A coder that is ready to use, from its name, its class or an instance, and its parameters."""
+    if isinstance(coder, str) and not settings and (cls := registry.find(Coder, coder)).trusted:
+        return _with_defaults(cls)
     return registry.resolve(Coder, coder, settings)
+
+
+@lru_cache(maxsize=16)
+def _with_defaults(cls: type[Coder]) -> Coder:
+    """One instance serves every call, since making it takes as long as coding a few signals."""
+    return registry.resolve(Coder, cls, {})
 
 
 def _plain_atoms(dictionary: Any, signals: Array) -> Array | None:

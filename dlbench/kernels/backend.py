@@ -58,18 +58,41 @@ class Backend(Protocol):
     ) -> None: ...
 
 
+class CpuBackend(Backend, Protocol):
+    """The CPU also has primitives that the GPU lacks."""
+
+    def code(
+        self,
+        signals: Array,
+        atoms: Array,
+        rule: str,
+        sparsity: int | None,
+        tolerance: float | None,
+        penalty: float,
+        positive: bool,
+        mask: Array | None,
+        ridge: float,
+    ) -> Codes:
+        """Any pursuit, or the lasso."""
+
+    def usage_gram(self, codes: Codes) -> Array: ...
+
+
 def backend_for(array: Array) -> Backend:
     """The back end of the device that holds `array`."""
-    return _backend(on_gpu(array))
+    return _gpu_kernels() if on_gpu(array) else cpu_kernels()
 
 
+# Numba and CuPy take long to import, so each back end is imported on first use.
 @cache
-def _backend(use_gpu: bool) -> Backend:
-    """Numba and CuPy take long to import, so each back end is imported on first use."""
-    if use_gpu:
-        from . import gpu
-
-        return gpu
+def cpu_kernels() -> CpuBackend:
     from . import cpu
 
     return cpu
+
+
+@cache
+def _gpu_kernels() -> Backend:
+    from . import gpu
+
+    return gpu

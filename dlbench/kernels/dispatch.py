@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from .arrays import Array, joined, like, namespace, on_gpu
-from .backend import backend_for
+from .backend import backend_for, cpu_kernels
 from .codes import Codes
 from .recoding import resolved
 from .threads import map_batches, serial_blas
@@ -58,11 +58,11 @@ def pursuit(
             finite, and are ignored.
         ridge: Also minimise this times the squared coefficients that unit atoms would have.
     """
-    from . import cpu
-
-    if rule == "omp" and not positive and mask is None and not ridge:
+    if (rule == "omp" or sparsity == 1) and not positive and mask is None and not ridge:
         return omp(signals, atoms, sparsity, tolerance)
-    return cpu.code(signals, atoms, rule, sparsity, tolerance, 0.0, positive, mask, float(ridge))
+    return cpu_kernels().code(
+        signals, atoms, rule, sparsity, tolerance, 0.0, positive, mask, float(ridge)
+    )
 
 
 def lasso(
@@ -83,10 +83,10 @@ def lasso(
     are as in `pursuit`. With `keep_atoms` no atom ever leaves a code, which is least angle
     regression and no longer the lasso.
     """
-    from . import cpu
-
     rule = "lars" if keep_atoms and not positive else "lasso"
-    return cpu.code(signals, atoms, rule, sparsity, tolerance, float(penalty), positive, mask, 0.0)
+    return cpu_kernels().code(
+        signals, atoms, rule, sparsity, tolerance, float(penalty), positive, mask, 0.0
+    )
 
 
 def omp_separable(
@@ -167,9 +167,7 @@ def correlate(codes: Codes, signals: Array) -> Array:
 
 def usage_gram(codes: Codes) -> Array:
     """X^T X, of shape (n_atoms, n_atoms). CPU only."""
-    from . import cpu
-
-    return cpu.usage_gram(codes)
+    return cpu_kernels().usage_gram(codes)
 
 
 def sweep(residual: Array, atoms: Array, codes: Codes, group: int = 1) -> tuple[Array, Codes]:

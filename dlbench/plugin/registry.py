@@ -65,7 +65,7 @@ class Registry:
         return {name: cls for name, cls in self.plugins.items() if issubclass(cls, kind)}
 
     def find(self, kind: Any, name: str) -> Any:
-        if name in self.all(kind):
+        if name in self.plugins and issubclass(self.plugins[name], kind):
             return self.plugins[name]
         if name in self.broken:
             raise Broken(f"The plugin {name!r} is broken: {self.broken[name]}")

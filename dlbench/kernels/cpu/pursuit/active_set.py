@@ -33,11 +33,11 @@ VALUES, SIGNS = range(2)
 class Atoms(NamedTuple):
     """A dictionary, prepared once for all batches."""
 
-    unit: Array  # the atoms at unit norm
+    given: Array  # the atoms, at any norm
     factors: Array  # one row, padded to whole tiles: what took each atom to unit norm
-    strips: Array  # `panels(unit)`
+    strips: Array  # the `panels` of the unit atoms
     gram: Array  # empty if the Gram matrix is not formed
-    squares: Array  # `panels(unit**2)` if signals have masks; otherwise empty
+    squares: Array  # the squares of those, if least squares has masks; otherwise empty
 
 
 class Request(NamedTuple):
@@ -119,15 +119,15 @@ def tile_of(product: Product, start: int, blank: Any) -> Any:
 @routine
 def combine(atoms: Atoms, block: Block, slot: int, row: int) -> None:
     """Write the known part of the combination that a slot asks for to `block.combinations[row]`."""
-    unit, state, support = atoms.unit, block.states[slot], block.supports[slot]
+    given, state, support = atoms.given, block.states[slot], block.supports[slot]
     work = block.works[slot]
-    for column in range(0, unit.shape[1], lanes_of(unit)):
+    for column in range(0, given.shape[1], lanes_of(given)):
         rolled()
-        sums = zero(unit)
+        sums = zero(given)
         for k in range(state.count):
             rolled()
-            part = load_first(unit, support[k], column, unit.shape[1] - column)
-            sums += at(work, state.source, k) * part
+            part = load_first(given, support[k], column, given.shape[1] - column)
+            sums += at(work, state.source, k) * (at(atoms.factors, 0, support[k]) * part)
         store(block.combinations, row, column, sums * load(block.known, slot, column))
 
 
@@ -138,20 +138,21 @@ def meet_support(atoms: Atoms, block: Block, slot: int, atom: int, first: Any) -
     Returns `first` minus their sum under the support's coefficients, and the atom's squared norm.
     Only a signal's known features count in either.
     """
-    unit, work, support = atoms.unit, block.works[slot], block.supports[slot]
+    given, work, support = atoms.given, block.works[slot], block.supports[slot]
     chosen = block.states[slot].chosen
     if len(atoms.gram):
-        return look_up(work, chosen, atoms.gram, support, atom, first), unit.dtype.type(1)
-    seen, squares = block.combinations, zero(unit)  # the products are made, so its rows are free
-    for column in range(0, unit.shape[1], lanes_of(unit)):
+        return look_up(work, chosen, atoms.gram, support, atom, first), given.dtype.type(1)
+    seen, squares = block.combinations, zero(given)  # the products are made, so its rows are free
+    for column in range(0, given.shape[1], lanes_of(given)):
         rolled()
-        part = load_first(unit, atom, column, unit.shape[1] - column)
-        part = part * load(block.known, slot, column)
+        part = load_first(given, atom, column, given.shape[1] - column)
+        part = at(atoms.factors, 0, atom) * part * load(block.known, slot, column)
         store(seen, 0, column, part)
         squares += part * part
     for k in range(chosen):
         rolled()
-        inner = work[INNER, k] = dot(unit, support[k], seen, 0, unit.shape[1])
+        inner = at(atoms.factors, 0, support[k]) * dot(given, support[k], seen, 0, given.shape[1])
+        work[INNER, k] = inner
         first -= at(work, COEFFICIENTS, k) * inner
     return first, total(squares)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from dlbench.kernels import ranges
@@ -18,12 +20,12 @@ from dlbench.kernels.threads import map_batches
 from . import route_costs
 from .active_set import DOUBTFUL, FULL, LARS, LASSO, OLS, OMP, STUCK, THRESHOLD, Atoms, Request
 from .block_loop import code_blocks
-from .gram_matrix import gram_matrix, normalised, panels
+from .gram_matrix import gram_matrix, normalised, unit_panels
 
 RULES = {"threshold": THRESHOLD, "omp": OMP, "ols": OLS, "lasso": LASSO, "lars": LARS}
 
 FIRST_ROOM = 48
-"""Codes of unknown length get room for this many atoms. Any that need more start again."""
+"""Codes of unknown length get room for at least this many atoms. Longer ones start again."""
 PROBES = 6
 """Signals that are coded first, to learn how long their codes are."""
 _ALL_KNOWN = readable(np.empty((0, 0), bool), bool)
@@ -41,7 +43,7 @@ def code(
     ridge: float,
 ) -> Codes:
     """Code the signals. Those for which float32 has too few digits are coded again in float64."""
-    atoms = like(atoms, signals)
+    atoms = readable(like(atoms, signals))
     # While one atom replaces another on the lasso's path, the support has one more than the rank.
     most = min(len(atoms), atoms.shape[1] + (RULES[rule] == LASSO), sparsity or len(atoms))
     request = Request(RULES[rule], most, tolerance or 0.0, penalty, positive, ridge, 0.0)
@@ -53,7 +55,7 @@ def code(
     wide[np.einsum("ij,ij->i", wide, wide) < np.finfo(np.float32).tiny] = 0  # as in float32
     request = request._replace(rounding=EXACT * float(np.finfo(np.float32).eps))
     job, again = (
-        _Job(wide, request, mask is not None, has_fixed_length),
+        _Job(readable(wide), request, mask is not None, has_fixed_length),
         np.flatnonzero(statuses >= DOUBTFUL),
     )
     step = max(PIECE_ITEMS // signals.shape[1], 1)
@@ -84,31 +86,34 @@ class _Job:
     def __init__(
         self, atoms: Array, request: Request, masked: bool, has_fixed_length: bool
     ) -> None:
-        unit, factors = normalised(atoms, atoms)
+        strips, factors = unit_panels(atoms)
         padded, weights, least, ordinary = _weights(factors)
         if not ordinary:
             ranges.check(atoms, "atoms", atoms.dtype)
-        strips = panels(unit)
         squares = strips * strips if masked and request.rule == OLS else strips[:0]
-        self._atoms = Atoms(unit, padded, strips, unit[:0], squares)
+        self._atoms = Atoms(atoms, padded, strips, padded[:0], squares)
         self._weights = weights if request.rule >= LASSO else None
         self._request = request._replace(penalty=request.penalty * least)
         self._masked, self._has_fixed_length = masked, has_fixed_length
-        self._room = request.sparsity if has_fixed_length else min(request.sparsity, FIRST_ROOM)
+        # Making room for k atoms costs k^2, which should be little beside a pass over the atoms.
+        room = max(FIRST_ROOM, math.isqrt(atoms.size) // 6)
+        self._room = request.sparsity if has_fixed_length else min(request.sparsity, room)
 
     def run(self, signals: Array, mask: Array | None) -> tuple[Codes, Array]:
         """The codes of the signals, and how each ended."""
-        unit, steps = self._atoms.unit, self._likely_steps(signals, mask)
+        atoms, steps = self._atoms.given, self._likely_steps(signals, mask)
         products = 0 if self._request.rule == THRESHOLD else steps - (self._request.rule < LASSO)
         by_gram, work = route_costs.for_active_sets(
-            len(signals), *unit.shape, unit.itemsize, steps, products, self._masked
+            len(signals), *atoms.shape, atoms.itemsize, steps, products, self._masked
         )
         if by_gram and not len(self._atoms.gram):
-            self._atoms = self._atoms._replace(gram=gram_matrix(unit, self._atoms.strips))
+            self._atoms = self._atoms._replace(
+                gram=gram_matrix(normalised(atoms, atoms)[0], self._atoms.strips)
+            )
         statuses = np.empty(len(signals), np.uint8)
         step = batch_size(len(signals), work)
         if self._has_fixed_length:
-            codes = Codes.empty(signals, self._room, len(unit))
+            codes = Codes.empty(signals, self._room, len(atoms))
 
             def into_place(rows: slice) -> None:
                 outputs = codes.indices[rows], codes.values[rows], statuses[rows]
@@ -122,24 +127,36 @@ class _Job:
             return self._of_any_length(signals[rows], known, statuses[rows], self._room)
 
         parts = map_batches(apart, len(signals), step)
-        return Codes.stack(parts or [Codes.empty(signals, 1, len(unit))]), statuses
+        return Codes.stack(parts or [Codes.empty(signals, 1, len(atoms))]), statuses
 
     def _likely_steps(self, signals: Array, mask: Array | None) -> float:
         """About how many atoms a signal takes. It is measured where a wrong guess is costly."""
-        unit = self._atoms.unit
-        if self._has_fixed_length or len(signals) <= 8 * PROBES or unit.size <= 1 << 15:
+        atoms = self._atoms.given
+        if (
+            self._has_fixed_length
+            or len(signals) <= 8 * PROBES
+            or atoms.size <= 1 << 15
+            or self._is_settled(len(signals))
+        ):
             return self._room if self._has_fixed_length else min(self._room, 12)
         rows = slice(0, len(signals) // PROBES * PROBES, len(signals) // PROBES)
         known, statuses = None if mask is None else mask[rows], np.empty(PROBES, np.uint8)
         counts = self._of_any_length(signals[rows], known, statuses, self._room).counts
-        self._room = min(self._request.sparsity, max(self._room, 3 * int(counts.max()) // 2))
+        self._room = min(self._request.sparsity, max(FIRST_ROOM, 3 * int(counts.max()) // 2))
         return max(float(counts.mean()), 1)
+
+    def _is_settled(self, n_signals: int) -> bool:
+        """Whether the Gram matrix would be formed, or not, however long the codes are."""
+        atoms = self._atoms.given
+        sizes = n_signals, *atoms.shape, atoms.itemsize
+        short, long = (route_costs.for_active_sets(*sizes, x, x, self._masked)[0] for x in (3, 50))
+        return short == long
 
     def _of_any_length(
         self, signals: Array, mask: Array | None, statuses: Array, room: int
     ) -> Codes:
         """Codes only as wide as the longest. Those that fill `room` start again with more."""
-        codes = Codes.empty(signals, room, len(self._atoms.unit))
+        codes = Codes.empty(signals, room, len(self._atoms.given))
         width = max(self._call(signals, mask, codes.indices, codes.values, statuses), 1)
         codes = Codes(
             codes.indices[:, :width].copy(), codes.values[:, :width].copy(), codes.n_atoms

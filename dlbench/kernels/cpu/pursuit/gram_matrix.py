@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from dlbench.kernels.arrays import Array, like
-from dlbench.kernels.cpu.batches import BATCH_WORK
+from dlbench.kernels.cpu.batches import BATCH_WORK, batch_size
+from dlbench.kernels.simd.access import load, store
 from dlbench.kernels.simd.blocks import (
     MANY_REGISTERS,
     aligned,
@@ -65,6 +66,39 @@ def _fill_panels(atoms: Array, strips: Array) -> None:
     lanes = lanes_of(atoms)
     for strip in range(len(strips)):
         transpose(atoms[strip * lanes : (strip + 1) * lanes], 0, atoms.shape[1], strips[strip], 0)
+
+
+def unit_panels(atoms: Array) -> tuple[Array, Array]:
+    """The `panels` of the atoms at unit norm, and the factors that took them there.
+
+    It reads the atoms once, on all threads, since a few signals take no longer than this.
+    """
+    lanes = VECTOR_BYTES // atoms.itemsize
+    strips = aligned((-(-len(atoms) // lanes), atoms.shape[1], lanes), atoms.dtype, np.empty)
+    factors = np.empty(len(atoms), atoms.dtype)
+
+    def fill(batch: slice) -> None:
+        rows = slice(batch.start * lanes, batch.stop * lanes)
+        _fill_unit_panels(atoms[rows], factors[rows], strips[batch])
+
+    map_batches(fill, len(strips), batch_size(len(strips), 16 * VECTOR_BYTES * atoms.shape[1]))
+    return strips, factors
+
+
+@kernel
+def _fill_unit_panels(atoms: Array, factors: Array, strips: Array) -> None:
+    lanes = lanes_of(atoms)
+    scales = np.empty((1, lanes), atoms.dtype)
+    for strip in range(len(strips)):
+        members, out = atoms[strip * lanes : (strip + 1) * lanes], strips[strip]
+        if len(members) < lanes:
+            out[:] = 0
+        scales[:] = 0
+        for i in range(len(members)):
+            scales[0, i] = factors[strip * lanes + i] = unit_factor(members, i)
+        transpose(members, 0, atoms.shape[1], out, 0)
+        for row in range(len(out)):
+            store(out, row, 0, load(out, row, 0) * load(scales, 0, 0))
 
 
 @routine

@@ -57,7 +57,7 @@ def start_path(atoms: Atoms, request: Request, block: Block, slot: int, norm: fl
     """Start the path of a signal that had this `norm`, with no atom and no slopes."""
     state, vectors = block.states[slot], block.vectors[slot]
     state.level, state.floor = 0, max(request.penalty / norm, request.rounding)
-    state.source, state.steps = COEFFICIENTS, 100 * min(atoms.unit.shape) + 100
+    state.source, state.steps = COEFFICIENTS, 100 * min(atoms.given.shape) + 100
     state.noise = PATH_NOISE * np.finfo(vectors.dtype).eps
     for start in range(0, vectors.shape[1], lanes_of(vectors)):
         rolled()

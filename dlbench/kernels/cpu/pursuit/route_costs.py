@@ -13,6 +13,8 @@ from functools import lru_cache
 MAX_GRAM_BYTES = 1 << 30
 RATE = 85
 """Multiply-adds in a nanosecond, on the machine that the costs were measured on."""
+CACHED_GRAM_BYTES, UNCACHED_ROW = 1 << 22, 0.15
+"""A larger Gram matrix's rows come from far memory, at this many nanoseconds a word."""
 
 PREPARING = {
     "residuals": {"atom_words": 0.09, "atom_words_each_step": 0.06},
@@ -103,6 +105,8 @@ def for_active_sets(
     counts, costs = work_counts(n_atoms, n_features, itemsize, max(steps, 2)), CODING["gram"]
     forming = sum(cost * counts[kind] for kind, cost in PREPARING["gram"].items() if "gram" in kind)
     by_gram = sum(cost * counts[kind] for kind, cost in costs.items())
+    if n_atoms**2 * itemsize > CACHED_GRAM_BYTES:
+        forming += n_signals * UNCACHED_ROW * n_atoms * itemsize / 4 * products
     scanning = costs["scanned_words"] * counts["scanned_words"] / 2
     combining = CODING["residuals"]["residual_words"] * counts["residual_words"]
     by_products = (
