@@ -28,6 +28,7 @@ __all__ = [
     "energies",
     "factor_sizes",
     "in_own_precision",
+    "positive_parts",
     "replace_wasted",
     "squared_sines",
     "starting_atoms",
@@ -53,12 +54,14 @@ class CodingLearner(Learner):
     `__post_init__` must call this class's too.
     """
 
-    coder: CoderChoice = field(default="omp", kw_only=True)
-    """The coder that it trains with. The task's coder, if it names one, is the default."""
+    coder: CoderChoice | None = field(default=None, kw_only=True)
+    """The coder that it trains with. By default the task's; or else omp, or for a penalty lasso."""
     _coder: Coder = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "_coder", make_coder(self.coder))
+        penalty = getattr(self, "penalty", None) if "penalty" in self.goals else None
+        choice = Goal(penalty=penalty).usual_coder if self.coder is None else self.coder
+        object.__setattr__(self, "_coder", make_coder(choice))
 
     def parts(self) -> Sequence[Plugin]:
         return (self._coder,)
@@ -122,6 +125,14 @@ def cosine_dictionary(n_atoms: int, signals: Array, context: Context) -> Diction
         ):
             return Separable(cosines(n_left, height, signals), cosines(n_right, width, signals))
     return Dense(cosines(n_atoms, signals.shape[1], signals))
+
+
+def positive_parts(rows: Array) -> Array:
+    """Each row without its negative entries. A row that is mostly negative is negated first."""
+    above, below = rows.clip(0), (-rows).clip(0)
+    return primitives.namespace(rows).where(
+        (energies(above) >= energies(below))[:, None], above, below
+    )
 
 
 def replace_wasted(signals: Array, atoms: Array, codes: Codes, max_coherence: float = 1.0) -> Array:

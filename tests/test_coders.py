@@ -94,6 +94,15 @@ def test_the_lasso_meets_its_optimality_conditions(route, kind):
             assert not positive or codes.min() >= 0
 
 
+@pytest.mark.parametrize("kind", ["nearly parallel", "uneven norms"])
+def test_the_lasso_goes_on_while_its_support_is_full(kind):
+    for seed in range(200, 450):
+        signals, atoms = awkward(kind, np.random.default_rng(seed))
+        penalty, positive = 1e-3 * np.median(abs(signals @ atoms.T).max(axis=1)), seed % 2 == 1
+        codes = code(signals, atoms, penalty=penalty, positive=positive)
+        assert reference.lasso_violation(signals, atoms, codes, penalty, positive) < 1e-8
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_lasso_in_float32_has_the_objective_of_float64(route, kind):
     for seed in range(6):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dlbench.core import devices, learner_loop, parameters, validation
+from dlbench.core import devices, learner_loop, masks, parameters, validation
 from dlbench.core.dictionary import Dictionary
 from dlbench.core.errors import InputError
 from dlbench.core.interfaces import Context, Learner, Shape
@@ -28,6 +28,7 @@ def learn(
     init: Any = None,
     patch_shape: Shape | None = None,
     external: Any = None,
+    mask: Any = None,
     device: str = "auto",
     threads: int | None = None,
     progress: Callable[[], object] = lambda: None,
@@ -42,13 +43,14 @@ def learn(
         init: Atoms, or a dictionary, to start from.
         patch_shape: (height, width), which separable learners need. By default it is a square.
         external: The clean signals that a composite also learns from.
+        mask: True where an entry of `signals` is known. The others are ignored, and may be NaN.
         device: "cpu" or "gpu". "auto" works where the signals are.
         threads: By default `OMP_NUM_THREADS`, or else every core.
         progress: Called after each iteration.
-        settings: The learner's parameters, such as `n_atoms`, `sparsity` and `coder`.
+        settings: The learner's parameters, such as `n_atoms`, `sparsity`, `penalty` and `coder`.
     """
     with all_threads(threads):
-        signals = validation.matrix(signals, "signals")
+        signals, mask = masks.known_signals(signals, mask)
         if not any(signals[start : start + 4096].any() for start in range(0, len(signals), 4096)):
             what = "every value is zero" if len(signals) else "it is empty"
             raise InputError(
@@ -61,6 +63,8 @@ def learn(
         if settings.get("sparsity") == 0:  # with the shapes, which the parameter's own check lacks
             validation.sparsity_for(0, signals, settings.get("n_atoms"))
         learner = registry.resolve(Learner, algorithm, settings)
+        if mask is not None and "mask" not in learner.goals:
+            raise InputError(f"{learner.name} does not take mask=; {DEFAULT_LEARNER} does.")
         device = device_for(signals, device)
         if device not in learner.devices:
             raise InputError(
@@ -72,6 +76,7 @@ def learn(
             np.random.default_rng(None if seed is None else validation.count(seed, "seed", low=0)),
             patch_shape_for(patch_shape, signals.shape),
             None if init is None else _start(init, working, learner),
+            mask=mask,
         )
         if external is not None:
             external = validation.matrix(external, "external")

@@ -85,11 +85,23 @@ class Context:
     """In image denoising, the distance from black to white."""
     threads: int = field(default_factory=thread_count)
     """How many threads the algorithm may use."""
+    mask: Array | None = None
+    """True where an entry of the signals is known. The others are zero.
+
+    Only a learner with "mask" among its `goals` is given one.
+    """
 
 
 class Learner(Algorithm, ABC):
     """Learns a dictionary from signals. With no more code it joins every task."""
 
+    goals: ClassVar[tuple[str, ...]] = ("sparsity",)
+    """What it can learn for.
+
+    With "penalty" or "positive" it has a parameter of that name, which means what it does in a
+    `Goal`, and which tasks set. With "mask" it heeds `context.mask`. Without "sparsity", its
+    dictionaries' own coder need not keep to a number of atoms, and OMP scores them at one.
+    """
     takes_init: ClassVar[bool] = False
     """Whether it starts from `context.init`, when that is given."""
     streams: ClassVar[bool] = False

@@ -15,12 +15,17 @@ from .errors import BadOutput, InputError, NotApplicable
 from .interfaces import Context, Learner
 
 
+def has_penalty(learner: Learner) -> bool:
+    """Whether the learner is set to learn for an l1 penalty, and not for a number of atoms."""
+    return "penalty" in learner.goals and getattr(learner, "penalty", None) is not None
+
+
 def check_sizes(learner: Learner, signals: Array) -> None:
     """Refuse the conventional parameters, `n_atoms` and `sparsity`, where they cannot fit."""
     n_atoms = getattr(learner, "n_atoms", None)
     if n_atoms is not None:
         validation.count(n_atoms, "n_atoms", high=validation.MAX_ATOMS)
-    if getattr(learner, "sparsity", None) is not None:
+    if getattr(learner, "sparsity", None) is not None and not has_penalty(learner):
         validation.sparsity_for(learner.sparsity, signals, n_atoms)  # type: ignore[attr-defined]
 
 

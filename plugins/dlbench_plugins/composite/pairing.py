@@ -37,8 +37,8 @@ class CompositeDenoiser(Learner):
     """Any other parameters of the external half, by name."""
     internal_params: dict[str, Any] = field(default_factory=dict)
     """Any other parameters of the internal half, by name."""
-    coder: CoderChoice = "omp"
-    """The coder that the halves train with, if they take one."""
+    coder: CoderChoice | None = None
+    """The coder that the halves train with, if they take one. By default it is theirs."""
     halves: tuple[Learner, Learner] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -64,7 +64,7 @@ class CompositeDenoiser(Learner):
             "n_bases": n_bases,
             "sparsity": self.sparsity,
         }
-        if self.coder != "omp":
+        if self.coder is not None:
             offered["coder"] = self.coder
         if name in ("ak-svd", "pak-svd"):
             offered["start"] = "gaussian"  # as in the paper

@@ -2,11 +2,12 @@
 
 import copy
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from dlbench import Array, Codes, Dense, primitives
-from dlbench.steps import FAIR_SHARES, energies, squared_sines, worst_rows
+from dlbench.steps import FAIR_SHARES, energies, positive_parts, squared_sines, worst_rows
 
 from .stream import Batch
 
@@ -19,11 +20,28 @@ EXPLAINED = 0.25
 TRACE = 1e-3
 """A signal whose error is below this share of its energy is not made into a new atom."""
 
+PENALISED = 0.03
+"""Most of the lasso's error is the penalty's doing, so only this share counts in what is spare."""
+
 BLAMED = 2.5
 """An atom is suspect if the mean error of its signals is this many times the median atom's."""
 
-Code = Callable[[Array, Array, int], Codes]
-"""Codes signals over atoms, with at most this many of them."""
+
+@dataclass(frozen=True)
+class Rules:
+    """What all the candidates of one run keep to."""
+
+    code: Callable[[Batch, Array, int], Codes]
+    """Codes a batch over atoms, with at most this many of them unless there is a penalty."""
+    penalty: float | None
+    positive_atoms: bool
+
+    def allowed(self, directions: Array) -> Array:
+        """The nearest directions that atoms may have."""
+        return positive_parts(directions) if self.positive_atoms else directions
+
+    def __deepcopy__(self, memo: object) -> "Rules":
+        return self
 
 
 class Candidate:
@@ -33,13 +51,15 @@ class Candidate:
     size n_atoms x n_atoms.
     """
 
-    def __init__(self, atoms: Array, axes: Array, sparsity: int, code: Code) -> None:
-        self.atoms, self._code = atoms, code
+    def __init__(self, atoms: Array, axes: Array, sparsity: int, rules: Rules) -> None:
+        self.atoms, self._rules = atoms, rules
+        if rules.positive_atoms:
+            self.atoms = primitives.unit_rows(positive_parts(atoms))[0]
         self.axes = axes
         """Orthonormal directions that have atoms of their own, and that new atoms leave out."""
         self.sparsity = sparsity
         """The length of the codes that it trains on."""
-        self.resists_outliers = True
+        self.resists_outliers = rules.penalty is None
         """Whether signals count only up to their caps."""
         self.levels_off = False
         """Whether longer codes than the usual ones would only fit noise."""
@@ -60,31 +80,43 @@ class Candidate:
         axes: Array,
         n_atoms: int,
         sparsity: int,
-        code: Code,
+        rules: Rules,
         rng: np.random.Generator,
     ) -> "Candidate":
         """Start with `axes` as atoms, and fill up with random signals made orthogonal to them."""
         others = Dense.from_samples(_apart(signals, axes), n_atoms - len(axes), rng).atoms
-        return cls(np.concatenate([axes, others]), axes, sparsity, code)
+        return cls(np.concatenate([axes, others]), axes, sparsity, rules)
 
     def _caps(self, batch: Batch) -> Array:
         return batch.caps if self.resists_outliers else np.full_like(batch.caps, np.inf)
 
-    def residual(self, signals: Array, sparsity: int) -> Array:
-        codes = self._code(signals, self.atoms, sparsity)
-        return primitives.residual(signals, self.atoms, codes)
+    def residual(self, batch: Batch, sparsity: int) -> Array:
+        """What coding leaves of a batch, with zeros where it is unknown."""
+        return self._left_by(self._rules.code(batch, self.atoms, sparsity), batch)
+
+    def _left_by(self, codes: Codes, batch: Batch) -> Array:
+        residual = primitives.residual(batch.signals, self.atoms, codes)
+        return residual if batch.mask is None else residual * batch.mask
+
+    def cost_on(self, batch: Batch, sparsity: int) -> float:
+        """The squared error on a batch, plus twice any penalty on its codes."""
+        codes = self._rules.code(batch, self.atoms, sparsity)
+        charge = 2 * self._rules.penalty * abs(codes.values).sum() if self._rules.penalty else 0
+        return energies(self._left_by(codes, batch)).sum() + charge
 
     def error_on(self, batch: Batch, sparsity: int) -> float:
-        return np.minimum(energies(self.residual(batch.signals, sparsity)), self._caps(batch)).sum()
+        return np.minimum(energies(self.residual(batch, sparsity)), self._caps(batch)).sum()
 
     def step(self, batch: Batch, kept: float) -> None:
         """Multiply the running sums by `kept`, code the batch, and move the atoms."""
         from .damped_update import descend
 
-        codes = self._code(batch.signals, self.atoms, self.sparsity)
+        codes = self._rules.code(batch, self.atoms, self.sparsity)
         self.sums *= kept
+        known = np.empty((0, 0)) if batch.mask is None else batch.mask
+        given = batch.signals, known.astype(self.atoms.dtype), self._caps(batch)
         self.atoms, error = descend(
-            self.atoms, self.sums, batch.signals, self._caps(batch), codes.indices, codes.values
+            self.atoms, self.sums, *given, codes.indices, codes.values, self._rules.positive_atoms
         )
         self._recent += self.atoms
         self.error, self.batches = kept * self.error + error, kept * self.batches + 1
@@ -111,8 +143,8 @@ class Candidate:
         Returns None if there are no such atoms. A few atoms that mix the same true ones hold each
         other in place, and each is worth too much for `exchange` to replace it alone.
         """
-        codes = self._code(batch.signals, self.atoms, self.sparsity)
-        residual = primitives.residual(batch.signals, self.atoms, codes)
+        codes = self._rules.code(batch, self.atoms, self.sparsity)
+        residual = self._left_by(codes, batch)
         errors = np.minimum(energies(residual), self._caps(batch))
         rows, slots = np.nonzero(codes.values)
         atoms, size = codes.indices[rows, slots], len(self.atoms)
@@ -132,7 +164,7 @@ class Candidate:
         Unless `bold`, only atoms that are worth next to nothing go. New atoms are the signals that
         are represented worst or, `from_residuals`, the directions that residuals share.
         """
-        residual = self.residual(batch.signals, self.sparsity)
+        residual = self.residual(batch, self.sparsity)
         errors = energies(residual)
         rows = worst_rows(errors, _few(len(self.atoms)))
         if not len(rows):
@@ -140,6 +172,8 @@ class Candidate:
         use, capped_use = self.sums
         worth = np.minimum(use * squared_sines(self.atoms, use), capped_use)
         spare = FAIR_SHARES * self.error / len(self.atoms)
+        if self._rules.penalty is not None:
+            spare *= PENALISED
         directions, gains = _shared_directions(residual, errors, rows, self._caps(batch))
         limits = np.maximum(OPTIMISM * self.batches * gains, spare) if bold else 0.1 * spare
         if not from_residuals:
@@ -155,7 +189,7 @@ class Candidate:
 
     def _put(self, places: Array, directions: Array) -> None:
         """Start new atoms in these places. A direction that is zero leaves the old atom."""
-        atoms, factors = primitives.unit_rows(directions)
+        atoms, factors = primitives.unit_rows(self._rules.allowed(directions))
         self.atoms = self.atoms.copy()
         self.atoms[places[factors > 0]] = atoms[factors > 0]
         self.sums[:, places[factors > 0]] = 0

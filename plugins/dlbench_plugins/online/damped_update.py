@@ -36,21 +36,24 @@ def descend(
     atoms: Array,
     sums: Array,
     signals: Array,
+    known: Array,
     caps: Array,
     indices: Array,
     values: Array,
+    positive: bool,
 ) -> tuple[Array, float]:
     """Take one damped step, and return the new atoms and the batch's capped squared error.
 
     `caps` holds the most energy that each signal counts for. The batch's squared coefficients are
-    added to `sums`.
+    added to `sums`. `known` is empty, or else 1 where an entry counts and 0 where it does not. With
+    `positive`, the atoms' negative entries become zero.
     """
     size, lanes, real = atoms.shape[1], lanes_of(atoms), atoms.dtype.type
     width = (size + lanes - 1) // lanes * lanes
     pulls, residual = np.zeros((len(atoms), width), real), np.zeros((1, width), real)
     use, error = np.zeros(len(atoms)), 0.0
     for row in range(len(signals)):
-        squares = zero(atoms)
+        squares = seen = zero(atoms)
         for column in range(0, size, lanes):
             rolled()
             part = load_first(signals, row, column, size - column)
@@ -58,16 +61,19 @@ def descend(
                 rolled()
                 atom = load_first(atoms, at(indices, row, k), column, size - column)
                 part -= at(values, row, k) * atom
+            if len(known):
+                counted = load_first(known, row, column, size - column)
+                part, seen = part * counted, seen + counted
             store(residual, 0, column, part)
             squares += part * part
-        left = total(squares)
+        left, known_share = total(squares), total(seen) / size if len(known) else 1.0
         error += min(left, caps[row])
         weight = real(_weight(values, row, left, caps[row]))
         for k in range(values.shape[1]):
             rolled()
             place, share = at(indices, row, k), weight * at(values, row, k)
             add_scaled(pulls, place, share, residual, 0, width)
-            square = np.float64(share) * at(values, row, k)
+            square = np.float64(share) * at(values, row, k) * known_share
             use[place] += square
             sums[CAPPED_USE, place] += min(square, caps[row])
     moved = np.zeros_like(atoms)
@@ -76,8 +82,13 @@ def descend(
         rate = min(OVERSHOOT / sums[USE, j], LONGEST_STEP / use[j]) if use[j] > 0 else 0.0
         for column in range(size):
             residual[0, column] = at(atoms, j, column) + rate * at(pulls, j, column)
+        for column in range(size if positive else 0):
+            residual[0, column] = max(residual[0, column], 0)
         norm = np.sqrt(dot(residual, 0, residual, 0, size))
-        add_scaled(moved, j, real(1) / norm, residual, 0, size)
+        if norm > 0:
+            add_scaled(moved, j, real(1) / norm, residual, 0, size)
+        else:
+            moved[j] = atoms[j]
     return moved, error
 
 

@@ -8,10 +8,10 @@ import numpy as np
 
 import dlbench
 from dlbench import Amount, Array, Codes, Context, Count, Dense, Dictionary, Goal, primitives
-from dlbench.steps import CodingLearner, energies
+from dlbench.steps import CodingLearner
 
-from .candidate import Candidate
-from .stream import Batch, Pool, batches
+from .candidate import Candidate, Rules
+from .stream import Batch, Pool, Source, batches
 
 GAP = 2.5
 """Leading principal axes dominate the data if a singular value is this many times the next."""
@@ -61,6 +61,7 @@ class MiniBatch(CodingLearner):
     name = "mini-batch"
     reference = "after Mairal and others, Online dictionary learning for sparse coding, 2009"
     tuned_on = ("photos", "planted")
+    goals = ("sparsity", "penalty", "positive", "mask")
     takes_init = True
     streams = True
     n_atoms: Count = 256
@@ -72,14 +73,20 @@ class MiniBatch(CodingLearner):
     batches: Count = 8
     """How many batches make one iteration, after which it yields its atoms."""
     batch_size: Count | None = None
-    """The signals in a batch. By default it is twice `n_atoms`, and at least 512."""
+    """The signals in a batch. By default twice `n_atoms` and at least 512; with a penalty, double."""
     slack: Amount = 0.5
     """Where longer codes still lower the error, it trains on codes longer by this share."""
+    penalty: Amount | None = None
+    """Learn for the objective |y - xD|^2 / 2 + penalty |x|_1, and ignore `sparsity`."""
+    positive: bool = False
+    """Whether to learn for codes with no negative coefficient."""
+    positive_atoms: bool = False
+    """Whether the atoms must have no negative entry."""
 
     def learn(self, signals: Array, context: Context) -> Iterator[Dictionary]:
-        size = self.batch_size or max(512, 2 * self.n_atoms)
-        pool = Pool(signals, self.n_atoms, context.rng)
-        stream = batches(pool, signals, size, self.n_atoms, context.rng)
+        size = self.batch_size or max(512, 2 * self.n_atoms) * (1 if self.penalty is None else 2)
+        pool = Pool(Source(signals, context.mask, self.n_atoms, self.penalty is None), context.rng)
+        stream = batches(pool, size, context.rng)
         fits = self.starts(next(stream).signals, pool.has_outliers(), context)
         summary, step = pool.summary(max(size, 512), context.rng), 0
         del pool  # the stream moves on to others
@@ -89,12 +96,12 @@ class MiniBatch(CodingLearner):
                 batch, step = next(stream), step + 1
                 # Early codes came from poor atoms, so they fade fast, and later ones slowly. The
                 # sums always span enough signals to have used every atom.
-                memory = max(3, 2 * self.n_atoms / size) + 0.035 * step
+                memory = max(3, 2 * self.n_atoms / size) + (0.035 if self.penalty is None else 0.1) * step
                 for fit in fits:
                     fit.step(batch, kept=1 - 1 / memory)
             if len(fits) > 1:
                 for fit in fits:
-                    error = energies(fit.residual(summary, self.sparsity)).sum()
+                    error = fit.cost_on(summary, self.sparsity)
                     fit.score = 0.7 * fit.score + error * (1 if fit.resists_outliers else HANDICAP)
                 fits.sort(key=lambda fit: fit.score)
                 fits = fits if iteration <= search else fits[:1]
@@ -117,7 +124,9 @@ class MiniBatch(CodingLearner):
         phase = iteration % 8
         # Long codes can hide an atom that mixes two true ones, and short codes expose it.
         cycling = WARM_UP <= 8 * (iteration // 8 + 1) <= search
-        if phase == 0:
+        if self.penalty is not None:
+            pass  # the penalty decides the sparsity
+        elif phase == 0:
             longer = self.sparsity + int(self.slack * self.sparsity)
             fit.choose_length(batch, self.sparsity, longer)
         elif phase == 3 and cycling:
@@ -127,29 +136,35 @@ class MiniBatch(CodingLearner):
         if phase in (0, 4):
             # A signal that became an atom late would have no time to fit more than itself. A
             # residual's direction is of use only beside other atoms.
-            bold = iteration <= search
+            # The lasso leaves some of every signal, which would pass for the promise of a new atom.
+            bold = iteration <= search and self.penalty is None
             fit.exchange(batch, bold, from_residuals=(phase == 0 or not bold) and self.sparsity > 1)
 
     def starts(self, signals: Array, outliers: bool, context: Context) -> list[Candidate]:
         """The dictionaries that compete, made from a first batch of signals."""
 
-        def code(rows: Array, atoms: Array, sparsity: int) -> Codes:
-            return self.code(rows, atoms, Goal(sparsity), context)
+        def code(batch: Batch, atoms: Array, sparsity: int) -> Codes:
+            limit = sparsity if self.penalty is None else None
+            goal = Goal(limit, None, self.penalty, self.positive, batch.mask)
+            return self.code(batch.signals, atoms, goal, context)
 
+        rules = Rules(code, self.penalty, self.positive_atoms)
         if context.init is not None:
-            fits = [Candidate(context.init, signals[:0], self.sparsity, code)]
+            fits = [Candidate(context.init, signals[:0], self.sparsity, rules)]
         else:
             # A batch repeats its strong signals, and equal atoms would tie.
             distinct = np.unique(signals.view(f"V{signals[0].nbytes}")).view(signals.dtype)
             distinct = distinct.reshape(-1, signals.shape[1])
             dominant = dominant_axes(signals, min(self.sparsity, self.n_atoms - 1), context.rng)
+            if self.penalty is not None or self.positive or self.positive_atoms:
+                dominant = []  # atoms without the axes would need more coefficients, of any sign
             fits = [
                 Candidate.from_samples(
-                    distinct, axes, self.n_atoms, self.sparsity, code, context.rng
+                    distinct, axes, self.n_atoms, self.sparsity, rules, context.rng
                 )
                 for axes in [signals[:0], *dominant]
             ]
-        if outliers:
+        if outliers and self.penalty is None:
             fits.append(copy.deepcopy(fits[0]))
             fits[-1].resists_outliers = False
         return fits

@@ -22,20 +22,38 @@ class Batch(NamedTuple):
     signals: Array
     caps: Array
     """For each signal, the most energy that it counts for in a fit that resists outliers."""
+    mask: Array | None = None
+    """Which entries are known, if not all are. The others hold their feature's mean."""
+
+
+class Source(NamedTuple):
+    """All the signals, and how to draw from them."""
+
+    signals: Array
+    mask: Array | None
+    n_atoms: int
+    may_rescale: bool
+    """Whether scaling a signal only scales its code and its error, as it does with no penalty."""
 
 
 class Pool:
     """Signals in memory: all of them if they are few, or else random runs from all over a file."""
 
-    def __init__(self, signals: Array, n_atoms: int, rng: np.random.Generator) -> None:
-        most = max(CAP_SHARE * len(signals) / n_atoms, LEAST_CAP)
+    def __init__(self, source: Source, rng: np.random.Generator) -> None:
+        signals, mask, self.source = source.signals, source.mask, source
+        most = max(CAP_SHARE * len(signals) / source.n_atoms, LEAST_CAP)
         rows = POOL_BYTES // (8 * signals.shape[1])
         self.is_whole = len(signals) <= rows
         if not self.is_whole:
             run = max(rows // 2048, 1)
             starts = rng.choice(-(-len(signals) // run), min(512, rows), replace=False) * run
-            signals = np.concatenate([signals[at : at + run] for at in np.sort(starts)])
-        self.signals = primitives.like(signals, signals)
+            runs = [slice(at, at + run) for at in np.sort(starts)]
+            signals = np.concatenate([signals[each] for each in runs])
+            mask = None if mask is None else np.concatenate([mask[each] for each in runs])
+        self.signals, self.mask = primitives.like(signals, signals), mask
+        if mask is not None:  # a signal that becomes an atom needs a guess at what is unknown
+            means = self.signals.sum(axis=0, dtype=np.float64) / mask.sum(axis=0).clip(1)
+            self.signals = self.signals + ~mask * means.astype(self.signals.dtype)
         self.energies = energies(self.signals)
         self.cap = _cap(self.energies, most)
 
@@ -43,13 +61,15 @@ class Pool:
         """Whether the cap takes away most of the energy."""
         return np.minimum(self.energies, self.cap).sum() < self.energies.sum() / 2
 
-    def summary(self, size: int, rng: np.random.Generator) -> Array:
+    def summary(self, size: int, rng: np.random.Generator) -> Batch:
         """Return the strongest signals and a scaled sample of the rest, to estimate errors on."""
-        order = np.argsort(-self.energies)
-        strongest, rest = order[: size // 2], order[size // 2 :]
+        order, count = np.argsort(-self.energies), size // 2 if self.source.may_rescale else 0
+        strongest, rest = order[:count], order[count:]
         sample = rng.choice(rest, min(size, len(rest)), replace=False)
-        scale = (len(rest) / max(len(sample), 1)) ** 0.5
-        return np.concatenate([self.signals[strongest], self.signals[sample] * scale])
+        scale = (len(rest) / max(len(sample), 1)) ** 0.5 if self.source.may_rescale else 1
+        signals = np.concatenate([self.signals[strongest], self.signals[sample] * scale])
+        mask = None if self.mask is None else self.mask[np.concatenate([strongest, sample])]
+        return Batch(signals, np.full(len(signals), np.inf), mask)
 
     def batches(self, size: int, rng: np.random.Generator) -> Iterator[Batch]:
         """Yield shuffled batches: without end if the pool is all the data, or else for one pass.
@@ -58,7 +78,7 @@ class Pool:
         and less time goes to signals that hardly count in it.
         """
         pool, counted = self.signals, np.minimum(self.energies, self.cap)
-        odds = (counted / (counted.max() or 1) + 1e-24) ** 0.25
+        odds = (counted / (counted.max() or 1) + 1e-24) ** (0.25 if self.source.may_rescale else 0)
         ends, scales = np.cumsum(odds), (odds**-0.5).astype(pool.dtype)[:, None]
         caps = self.cap / odds
         while True:
@@ -67,18 +87,17 @@ class Pool:
             for part in np.array_split(picks, max(len(pool) // size, 1)):
                 drawn = pool.take(part, axis=0)
                 drawn *= scales.take(part, axis=0)
-                yield Batch(drawn, caps.take(part))
+                mask = None if self.mask is None else self.mask[part]
+                yield Batch(drawn, caps.take(part), mask)
             if not self.is_whole:
                 return
 
 
-def batches(
-    pool: Pool, signals: Array, size: int, n_atoms: int, rng: np.random.Generator
-) -> Iterator[Batch]:
+def batches(pool: Pool, size: int, rng: np.random.Generator) -> Iterator[Batch]:
     """Batches without end, starting with this pool of the signals."""
     while True:
         yield from pool.batches(size, rng)
-        pool = Pool(signals, n_atoms, rng)
+        pool = Pool(pool.source, rng)
 
 
 def _cap(strengths: Array, most: float) -> float:

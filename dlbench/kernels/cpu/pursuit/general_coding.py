@@ -44,8 +44,8 @@ def code(
 ) -> Codes:
     """Code the signals. Those for which float32 has too few digits are coded again in float64."""
     atoms = readable(like(atoms, signals))
-    # While one atom replaces another on the lasso's path, the support has one more than the rank.
-    most = min(len(atoms), atoms.shape[1] + (RULES[rule] == LASSO), sparsity or len(atoms))
+    # While atoms replace each other on the lasso's path, the support can be longer than the rank.
+    most = min(len(atoms) if rule == "lasso" else min(atoms.shape), sparsity or len(atoms))
     request = Request(RULES[rule], most, tolerance or 0.0, penalty, positive, ridge, 0.0)
     has_fixed_length = sparsity is not None and tolerance is None and not penalty
     codes, statuses = _Job(atoms, request, mask is not None, has_fixed_length).run(signals, mask)
@@ -96,7 +96,7 @@ class _Job:
         self._request = request._replace(penalty=request.penalty * least)
         self._masked, self._has_fixed_length = masked, has_fixed_length
         # Making room for k atoms costs k^2, which should be little beside a pass over the atoms.
-        room = max(FIRST_ROOM, math.isqrt(atoms.size) // 6)
+        room = min(max(FIRST_ROOM, math.isqrt(atoms.size) // 6), atoms.shape[1] + 2)
         self._room = request.sparsity if has_fixed_length else min(request.sparsity, room)
 
     def run(self, signals: Array, mask: Array | None) -> tuple[Codes, Array]:

@@ -51,6 +51,9 @@ from .active_set import (
 )
 from .cholesky_step import COEFFICIENTS, INNER, accept, orthogonalise, remove, solve
 
+SWAP = 1e-3
+"""An atom in the support's span may replace another only if its slope is this near its bound's."""
+
 
 @routine
 def start_path(atoms: Atoms, request: Request, block: Block, slot: int, norm: float) -> None:
@@ -106,10 +109,8 @@ def path_step(
             work[INNER, k] = at(vectors, SIGNS, k) * at(weights, 0, block.supports[slot, k])
         solve(work, state.chosen)
         status = GOING
-    elif state.chosen == request.sparsity:
-        status = DONE
     else:
-        status = _join(atoms, block, slot, atom, work.dtype.type(sign * weight))
+        status = _join(atoms, request, block, slot, atom, work.dtype.type(sign * weight))
     state.count = state.chosen
     return status
 
@@ -190,24 +191,34 @@ def _advance(weights: Array, block: Block, slot: int, to_event: float) -> tuple[
 
 
 @routine
-def _join(atoms: Atoms, block: Block, slot: int, atom: int, pull: Any) -> int:
+def _join(atoms: Atoms, request: Request, block: Block, slot: int, atom: int, pull: Any) -> int:
     """Add an atom whose correlation has reached the penalty times `pull`, and return the status."""
     state, work, support = block.states[slot], block.works[slot], block.supports[slot]
     chosen = state.chosen
+    copies = 0
+    for k in range(chosen):
+        copies += support[k] == np.uintp(atom)
+    if copies:
+        return _doubt_more(state)
     if chosen == len(support):
-        return FULL
+        return DONE if chosen == request.sparsity else FULL
     closing, square = meet_support(atoms, block, slot, atom, pull)
     pivot, doubt = orthogonalise(work, chosen, square)
     if work.itemsize == 4 and pivot <= PATH_PIVOT * doubt:
         return DOUBTFUL
-    is_mistake = closing * pull <= 0
-    for k in range(chosen if pivot <= doubt else 0):
-        is_mistake |= support[k] == atom
-    if is_mistake:  # only rounding brought it here, so there is more of that than was assumed
-        state.noise *= 4
-        return GOING
+    if pivot <= doubt and abs(closing) > abs(pull):
+        return DONE  # the penalty is so small that only rounding would keep the coefficients finite
+    if closing * pull <= 0 or (pivot <= doubt and abs(closing) > SWAP * abs(pull)):
+        return _doubt_more(state)
     # An atom in the support's span gives a huge direction, along which it soon replaces another.
     accept(work, chosen, closing, max(pivot, work.dtype.type(doubt)))
     support[chosen], state.chosen = atom, chosen + 1
     block.vectors[slot, VALUES, chosen], block.vectors[slot, SIGNS, chosen] = 0, np.sign(pull)
+    return GOING
+
+
+@routine
+def _doubt_more(state: Any) -> int:
+    """Go on with a wider margin for rounding, since only rounding led to the last event."""
+    state.noise *= 4
     return GOING
