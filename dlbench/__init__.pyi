@@ -9,6 +9,7 @@ from .api.denoising import denoise as denoise
 from .api.denoising import estimate_sigma as estimate_sigma
 from .api.encoding import encode as encode
 from .api.encoding import make_coder as make_coder
+from .api.inpainting import inpaint as inpaint
 from .api.learning import learn as learn
 from .api.learning import make_learner as make_learner
 from .api.loading import load_dictionary as load_dictionary

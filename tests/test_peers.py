@@ -124,3 +124,31 @@ def test_bm3d_gives_what_its_package_gives(rng, colour):
     theirs = (bm3d.bm3d_rgb if colour else bm3d.bm3d)(noisy, 0.1)
     ours = dlbench.denoise(255 * noisy, 25.5, "bm3d") / 255
     assert reference.rmse(clean, ours) == pytest.approx(reference.rmse(clean, theirs), rel=0.003)
+
+
+@pytest.mark.parametrize("name", ["spams-lasso", "sklearn-lasso"])
+@pytest.mark.parametrize("mode", ["plain", "positive", "mask"])
+def test_a_peers_lasso_solves_the_same_problem(rng, name, mode):
+    if registry.find(dlbench.Coder, name).unavailable() or (name, mode) == (
+        "sklearn-lasso",
+        "mask",
+    ):
+        pytest.skip("an optional peer, or a mode that it lacks")
+    signals, atoms = rng.standard_normal((30, 20)), rng.standard_normal((25, 20))
+    goal = {"penalty": 2.0, "positive": mode == "positive"}
+    goal["mask"] = rng.random(signals.shape) > 0.3 if mode == "mask" else None
+    theirs, ours = (
+        np.asarray(dlbench.encode(signals, atoms, coder=x, **goal)) for x in (name, "lasso")
+    )
+    assert np.median(abs(theirs - ours).max(axis=1)) < 1e-6
+
+
+@pytest.mark.parametrize("name", ["spams", "sklearn"])
+def test_a_peer_learns_positive_atoms_for_the_given_penalty(rng, name):
+    if registry.find(dlbench.Learner, name).unavailable():
+        pytest.skip("an optional peer")
+    pure = reference.unit(rng.random((8, 30)) ** 6)
+    signals = 1e-3 * (rng.random((2000, 8)) * (rng.random((2000, 8)) < 0.2)) @ pure
+    options = {"n_atoms": 12, "penalty": 1e-4, "positive": True, "positive_atoms": True}
+    atoms = dlbench.learn(signals, name, iterations=20, **options).atoms
+    assert atoms.min() >= 0 and np.median((pure @ atoms.T).max(axis=1)) > 0.98

@@ -23,26 +23,6 @@ from . import arguments
 DEFAULT_DENOISER = "grouped"
 LEARNER_SETTINGS = {"sparsity": 6, "iterations": 20}
 """How a learner is trained on the image by default, as in Irofti and Dumitrescu (2019)."""
-MAX_BANDS = 16
-
-
-def _checked(image: Any) -> Array:
-    """The image as an array. Its size is judged before any value is read."""
-    array = validation.real_array(image, "image", values=False)
-    if (
-        array.ndim not in (2, 3)
-        or not array.size
-        or np.atleast_3d(array).shape[2] > max(min(MAX_BANDS, *array.shape[:2]), 4)
-    ):
-        raise InputError(
-            f"image must have shape (height, width) or (height, width, 1 to {MAX_BANDS} bands), "
-            f"not {array.shape}."
-        )
-    if array.shape[0] * array.shape[1] > validation.MAX_PIXELS:
-        raise InputError(
-            f"image has shape {array.shape}, and the limit is {validation.MAX_PIXELS:,} pixels."
-        )
-    return validation.real_array(array, "image")
 
 
 def _require_measurable(image: Array) -> None:
@@ -57,7 +37,7 @@ def estimate_sigma(image: Any) -> float:
 
     Hot pixels and flat or clipped areas are ignored. Where texture could be noise, it errs low.
     """
-    given = to_host(_checked(image))
+    given = to_host(validation.real_array(arguments.image_shaped(image), "image"))
     _require_measurable(given)
     return planes.estimate_level(np.atleast_3d(given).astype(precision(given)))
 
@@ -90,7 +70,7 @@ def denoise(
         settings: The algorithm's parameters.
     """
     with arguments.all_threads(threads):
-        given = _checked(image)
+        given = validation.real_array(arguments.image_shaped(image), "image")
         result = to_host(given).astype(precision(given))
         bands, device = np.atleast_3d(result), arguments.device_for(given, device)
         method = method_for(algorithm, dictionary, settings, bands[:8, :8, 0].size)

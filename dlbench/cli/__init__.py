@@ -13,6 +13,7 @@ from .check import check
 from .compare import compare
 from .denoise import denoise
 from .history import history
+from .inpaint import inpaint
 from .learn import learn
 from .list import list_plugins
 from .new_plugin import new_plugin
@@ -38,5 +39,16 @@ def main() -> None:
     """Compare dictionary learners fairly. Start with `dlbench run --all`."""
 
 
-for command in (run, list_plugins, report, compare, history, check, new_plugin, learn, denoise):
+for command in (
+    run,
+    list_plugins,
+    report,
+    compare,
+    history,
+    check,
+    new_plugin,
+    learn,
+    denoise,
+    inpaint,
+):
     main.add_command(command)

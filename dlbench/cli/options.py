@@ -67,7 +67,7 @@ plugins = click.option(
     metavar="FILE.py",
     help="Add the plugins in a file. Repeatable.",
 )
-one_algorithm = _together(
+parameters = _together(
     click.option(
         "--set",
         "settings",
@@ -77,13 +77,16 @@ one_algorithm = _together(
         help="A parameter of the algorithm; `dlbench list` shows them.",
     ),
     click.option("--seed", type=click.IntRange(0), default=0, show_default=True),
+    click.option("--threads", type=int, help="[default: all cores]"),
+)
+one_algorithm = _together(
+    parameters,
     click.option(
         "--device",
         type=click.Choice(["auto", "cpu", "gpu"]),
         default="auto",
         help="auto, the default, is the CPU.",
     ),
-    click.option("--threads", type=int, help="[default: all cores]"),
 )
 
 

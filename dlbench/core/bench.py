@@ -7,9 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
+import numpy as np
+
 from dlbench.kernels.arrays import Array
 from dlbench.kernels.codes import Codes
 
+from .coders import CoderChoice, Goal
 from .dictionary import Dictionary
 from .interfaces import Algorithm, Context, Learner, Shape
 
@@ -50,6 +53,11 @@ class Coded:
     estimate: Array
     """What the codes stand for, on the host and in float64. The bench works this out itself."""
 
+    def objective(self, signals: Array, penalty: float) -> float:
+        """The mean over the signals of |y - xD|^2 / 2 + penalty |x|_1."""
+        errors = np.square(signals - self.estimate).sum() / 2
+        return float(errors + penalty * abs(self.codes.values).sum(dtype=np.float64)) / len(signals)
+
 
 class Bench(ABC):
     """Runs an algorithm on the same terms as its rivals, and adds up what that costs.
@@ -75,11 +83,13 @@ class Bench(ABC):
         patch_shape: Shape | None = None,
         external: Array | None = None,
         share: float = 1.0,
+        mask: Array | None = None,
     ) -> Learned:
         """Warm a learner up, and then time it on signals from `give`.
 
         `external` holds clean signals for a composite. `share` is the part of the case's time
-        budget that this run may use.
+        budget that this run may use. A learner that cannot heed a `mask` is skipped; zero the
+        unknown entries of the signals yourself.
         """
 
     @abstractmethod
@@ -91,9 +101,18 @@ class Bench(ABC):
 
     @abstractmethod
     def code(
-        self, dictionary: Dictionary, signals: Array, sparsity: int, timed: bool = True
+        self,
+        dictionary: Dictionary,
+        signals: Array,
+        goal: int | Goal,
+        timed: bool = True,
+        coder: CoderChoice | None = None,
     ) -> Coded:
-        """Code signals from `give`, by the task's coder or else by the dictionary's own."""
+        """Code signals from `give`, to a sparsity or to any `Goal`.
+
+        The task's setting `coder` comes first, and then this argument. Without either, a sparsity
+        is met by the dictionary's own coder, and a `Goal` by OMP or the lasso.
+        """
 
     @abstractmethod
     def with_coder(self, dictionary: Dictionary) -> Dictionary:

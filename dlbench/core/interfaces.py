@@ -143,3 +143,10 @@ class Denoiser(Algorithm):
     def denoise_image(self, noisy: Array, sigma: float, context: Context) -> Array:
         """An estimate of the clean grey image, of shape (height, width)."""
         raise NotImplementedError
+
+    def smooth_image(self, image: Array, sigma: float, step: int, context: Context) -> Array:
+        """One `step` of inpainting: remove from a grey image what could be noise of `sigma`.
+
+        By default it is `denoise_image`. The image is nearly clean, so less work may do as well.
+        """
+        return self.denoise_image(image, sigma, context)

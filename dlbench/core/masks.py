@@ -33,7 +33,7 @@ def known_signals(signals: Any, mask: Any) -> tuple[Array, Array | None]:
 def plain_values(value: Any) -> Any:
     """A masked array or a DataFrame as a plain array, with NaN where it has no value."""
     if isinstance(value, np.ma.MaskedArray):
-        return value.astype(precision(value)).filled(np.nan)
+        return np.ma.filled(value.astype(precision(value)), np.nan)
     if hasattr(value, "isna") and np.asarray(value.isna()).any():
         return value.to_numpy(np.float64, na_value=np.nan)
     return value

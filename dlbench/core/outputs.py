@@ -33,7 +33,10 @@ def checked_codes(codes: Any, shape: tuple[int, int], sparsity: int | None) -> C
         and codes.values.shape[1] > sparsity
         and (densest := int(codes.counts.max())) > sparsity
     ):
-        raise BadOutput(f"a code has {densest} non-zeros, and the limit is {sparsity}")
+        raise BadOutput(
+            f"a code has {densest} non-zeros, and the limit is {sparsity}. If it codes with an l1 "
+            'penalty, give it `goals = ("penalty",)`'
+        )
     return codes
 
 

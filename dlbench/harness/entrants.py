@@ -79,10 +79,18 @@ class Configurer:
                     "--set sparsity=N, or put it in the experiment's `settings`."
                 )
             grid["sparsity"] = task.sparsity
+        for goal in ("penalty", "positive"):
+            is_taken = (
+                issubclass(cls, Learner) and goal in cls.goals and goal in parameters.names(cls)
+            )
+            if is_taken and goal in parameters.names(task):
+                grid.setdefault(goal, getattr(task, goal))
         if "coder" in parameters.names(cls) and parameters.takes_coder(cls, "coder"):
             if "coder" in grid:
                 grid["coder"] = self._coders(grid["coder"])
-            elif task.coder is not None:
+            elif task.coder is not None and (
+                "penalty" in parameters.names(task) or "penalty" not in grid
+            ):
                 grid["coder"] = task.coder
         return [_entrant(cls, settings) for settings in expand(grid)]
 

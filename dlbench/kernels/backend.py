@@ -75,6 +75,8 @@ class CpuBackend(Backend, Protocol):
     ) -> Codes:
         """Any pursuit, or the lasso."""
 
+    def refit_atoms(self, gram: Array, cross: Array, atoms: Array, positive: bool) -> Array: ...
+
     def usage_gram(self, codes: Codes) -> Array: ...
 
 

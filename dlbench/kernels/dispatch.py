@@ -179,6 +179,15 @@ def sweep(residual: Array, atoms: Array, codes: Codes, group: int = 1) -> tuple[
     return backend_for(residual).sweep(residual, atoms, codes, group)
 
 
+def refit_atoms(gram: Array, cross: Array, atoms: Array, positive: bool = False) -> Array:
+    """New atoms: each in turn minimises |Y - X D|^2 among those of norm at most 1. CPU only.
+
+    `gram` is X^T X, and `cross` is X^T Y. With `positive`, atoms have no negative entry. An unused
+    atom stays as it is.
+    """
+    return cpu_kernels().refit_atoms(gram, cross, atoms, bool(positive))
+
+
 def polar(matrices: Array, anchors: Array) -> Array:
     """The orthogonal matrix nearest to each square matrix in a stack: U V^T of its SVD.
 

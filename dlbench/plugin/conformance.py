@@ -180,6 +180,8 @@ def _learner(learner: Learner) -> dict[str, Callable[[], None]]:
         "sparsity": sparsity,
         "saving": saving,
     }
+    if "sparsity" not in learner.goals:
+        del own["sparsity"]
     return own | _common(lambda signals: learn(signals).atoms, data, learner.dtypes, _unit)
 
 

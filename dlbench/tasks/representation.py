@@ -9,6 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from dlbench.core.bench import Bench
+from dlbench.core.coders import Goal
 from dlbench.core.datasets import Dataset, Signals, data_rng
 from dlbench.core.dictionary import Dictionary
 from dlbench.core.errors import NotApplicable
@@ -58,7 +59,7 @@ def code_and_score(
     coded = by_omp = bench.code(dictionary, signals, sparsity)
     if type(bench.with_coder(dictionary)).encode is not Dictionary.encode:
         codes = Dense(dictionary.atoms, dictionary.decoder_bias).encode(signals, sparsity)
-        by_omp = scoring.decoded(codes, dictionary, len(signals), sparsity)
+        by_omp = scoring.decoded(codes, dictionary, len(signals), Goal(sparsity))
     numbers = {
         RMSE.name: scoring.rmse(truth, coded.estimate),
         OMP_RMSE.name: scoring.rmse(truth, by_omp.estimate),

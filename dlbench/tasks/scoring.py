@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from dlbench.core.bench import Coded
+from dlbench.core.coders import Goal
 from dlbench.core.dictionary import Dictionary
+from dlbench.core.errors import BadOutput
 from dlbench.core.outputs import checked_codes
 from dlbench.kernels.arrays import Array, to_host
 from dlbench.kernels.codes import Codes
@@ -44,13 +46,15 @@ def ssim(truth: Array, estimate: Array, peak: float) -> float:
     return float(structural_similarity(*pair, data_range=peak, full=True, **options)[1].mean())
 
 
-def decoded(codes: Any, dictionary: Dictionary, n_signals: int, sparsity: int) -> Coded:
+def decoded(codes: Any, dictionary: Dictionary, n_signals: int, goal: Goal) -> Coded:
     """The checked codes, and what they stand for.
 
     SciPy does the product, so that no score rests on a dictionary's `decode` or on our kernels.
     """
     atoms = wide(dictionary.atoms)
-    checked = checked_codes(codes, (n_signals, len(atoms)), sparsity)
+    checked = checked_codes(codes, (n_signals, len(atoms)), goal.sparsity)
+    if goal.positive and checked.values.min() < 0:
+        raise BadOutput("its codes hold negative coefficients")
     estimate = checked.to_scipy().astype(np.float64) @ atoms
     if dictionary.decoder_bias is not None:
         estimate += wide(dictionary.decoder_bias)

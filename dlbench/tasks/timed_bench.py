@@ -12,13 +12,15 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
+from dlbench.api.encoding import make_coder
 from dlbench.core import devices, digests, learner_loop, parameters
 from dlbench.core.bench import Bench, Coded, Learned, Snapshot
-from dlbench.core.coders import Coder, Recoded
+from dlbench.core.coders import Coder, CoderChoice, Goal, Recoded
 from dlbench.core.dictionary import Dictionary
-from dlbench.core.errors import BadOutput
+from dlbench.core.errors import BadOutput, NotApplicable
 from dlbench.core.interfaces import Algorithm, Context, Learner, Shape
 from dlbench.kernels.arrays import Array, on_gpu, read_only, to_host
+from dlbench.kernels.codes import Codes
 
 from . import memory, scoring
 from .clock import Clock, settle
@@ -57,6 +59,8 @@ class TimedBench(Bench):
     _given: list[tuple[Array, Array]] = field(default_factory=list)
     _clock: Clock = field(default_factory=Clock)
     _patch_shape: Shape | None = None
+    _stand_in: Coder | None = None
+    """What codes an l1 learner's atoms with a fixed number of them, since its own coder cannot."""
 
     def give(self, array: Array) -> Array:
         original = np.ascontiguousarray(array, self.dtype)
@@ -113,21 +117,39 @@ class TimedBench(Bench):
         return results[0]
 
     def with_coder(self, dictionary: Dictionary) -> Dictionary:
-        if self.coder is None:
-            return dictionary
-        return Recoded(dictionary, self.coder, self._patch_shape, self.seed)
+        coder = self.coder or self._stand_in
+        return (
+            dictionary
+            if coder is None
+            else Recoded(dictionary, coder, self._patch_shape, self.seed)
+        )
 
     def code(
-        self, dictionary: Dictionary, signals: Array, sparsity: int, timed: bool = True
+        self,
+        dictionary: Dictionary,
+        signals: Array,
+        goal: int | Goal,
+        timed: bool = True,
+        coder: CoderChoice | None = None,
     ) -> Coded:
         dictionary.validate()
+        wanted = goal if isinstance(goal, Goal) else Goal(goal)
         used = self.with_coder(dictionary)
+        if coder is not None or isinstance(goal, Goal):
+            chosen = self.coder or make_coder(coder or wanted.usual_coder)
+            used = Recoded(dictionary, chosen, self._patch_shape, self.seed)
+            self.costs.coder = parameters.label(chosen)
+
+        def encode(rows: slice = slice(None)) -> Codes:
+            if not isinstance(used, Recoded):
+                return used.encode(signals[rows], wanted.sparsity)
+            mask = None if wanted.mask is None else wanted.mask[rows]
+            return used.solve(signals[rows], replace(wanted, mask=mask))
+
         if timed:
-            used.encode(signals[:64], sparsity)  # a first call may import or compile
-            codes = self.time(lambda: used.encode(signals, sparsity), signals)
-        else:
-            codes = used.encode(signals, sparsity)
-        return scoring.decoded(codes, dictionary, len(signals), sparsity)
+            encode(slice(64))  # a first call may import or compile
+        codes = self.time(encode, signals) if timed else encode()
+        return scoring.decoded(codes, dictionary, len(signals), wanted)
 
     def learn(
         self,
@@ -136,19 +158,25 @@ class TimedBench(Bench):
         patch_shape: Shape | None = None,
         external: Array | None = None,
         share: float = 1.0,
+        mask: Array | None = None,
     ) -> Learned:
-        return self._charge(
-            *self._learn(learner, signals, patch_shape, external, share), patch_shape
-        )
+        if mask is not None and "mask" not in learner.goals:
+            raise NotApplicable("it cannot learn from signals with missing entries")
+        run = self._learn(learner, signals, patch_shape, external, share, mask)
+        return self._charge(learner, *run, patch_shape)
 
     def learn_once(self, learner: Learner, signals: Array, patch_shape: Shape | None) -> Learned:
-        return self._charge(*self._learn_once(learner, signals, patch_shape), patch_shape)
+        return self._charge(learner, *self._learn_once(learner, signals, patch_shape), patch_shape)
 
-    def _charge(self, learned: Learned, costs: Costs, patch_shape: Shape | None) -> Learned:
-        """Add a learner's run to the costs of the case."""
+    def _charge(
+        self, learner: Learner, learned: Learned, costs: Costs, patch_shape: Shape | None
+    ) -> Learned:
+        """Add a learner's run to the costs of the case, and note how its atoms will be coded."""
         self.costs.add(costs)
-        self.costs.coder = parameters.label(self.coder) if self.coder else learned.dictionary.coder
-        self._patch_shape = patch_shape
+        if "sparsity" not in learner.goals or learner_loop.has_penalty(learner):
+            self._stand_in = make_coder("omp")
+        coder, self._patch_shape = self.coder or self._stand_in, patch_shape
+        self.costs.coder = parameters.label(coder) if coder else learned.dictionary.coder
         return learned
 
     def _learn_once(
@@ -171,19 +199,24 @@ class TimedBench(Bench):
         shape: Shape | None,
         external: Array | None = None,
         share: float = 1.0,
+        mask: Array | None = None,
     ) -> tuple[Learned, Costs]:
         def rehearse() -> int:
             """Run two iterations on other memory, and return how many dictionaries came."""
             brief, context = _with_iterations(learner, 2), self.context(shape, external)
+            context = replace(context, mask=None if mask is None else mask[::-1].copy())
             return len(
                 list(islice(learner_loop.snapshots(brief, signals[::-1].copy(), context), 2))
             )
 
         # Only a learner that yields as it goes can be stopped, so only that one is let run on.
-        if self.warm_up(learner, rehearse, signals.shape) > 1 and self.fill_budget:
+        if self.warm_up(learner, rehearse, signals.shape, mask is None) > 1 and self.fill_budget:
             learner = _with_iterations(learner, UNLIMITED)
         settle()
-        context, peak = self.context(shape, external), memory.watch()
+        context = replace(
+            self.context(shape, external), mask=None if mask is None else read_only(mask)
+        )
+        peak = memory.watch()
         compilations = TimedBench.compilations
         self._clock = clock = Clock(signals)
         with Shelf() as shelf:

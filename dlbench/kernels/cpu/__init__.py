@@ -8,6 +8,7 @@ from .pursuit.separable_omp import omp_separable
 from .pursuit.top_s import select, select_assigned
 from .sparse_products import correlate, decode, usage_gram
 from .updates.atom_sweep import sweep
+from .updates.coordinate_descent import refit_atoms
 from .updates.polar_factor import polar
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "omp_separable",
     "paste",
     "polar",
+    "refit_atoms",
     "select",
     "select_assigned",
     "sweep",

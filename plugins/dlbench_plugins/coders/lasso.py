@@ -25,10 +25,6 @@ class Lasso(dlbench.Coder):
     keep_atoms: bool = False
     """Never drop an atom, which is least angle regression. Positive codes drop them even so."""
 
-    def encode(self, signals: Array, atoms: Array, sparsity: int, context: Context) -> Codes:
-        # The coding task times this method, so it includes the checks that a user's call has.
-        return dlbench.encode(signals, atoms, sparsity=sparsity, coder=self)
-
     def solve(self, signals: Array, atoms: Array, goal: Goal, context: Context) -> Codes:
         return primitives.lasso(
             signals,

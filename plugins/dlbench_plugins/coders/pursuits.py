@@ -19,10 +19,6 @@ class Pursuit(dlbench.Coder):
     ridge: Amount = 0.0
     """The weight of a penalty on the squared coefficients, which guards against fitting noise."""
 
-    def encode(self, signals: Array, atoms: Array, sparsity: int, context: Context) -> Codes:
-        # The coding task times this method, so it includes the checks that a user's call has.
-        return dlbench.encode(signals, atoms, sparsity=sparsity, coder=self)
-
     def solve(self, signals: Array, atoms: Array, goal: Goal, context: Context) -> Codes:
         options: dict[str, Any] = {
             "positive": goal.positive,
@@ -40,9 +36,6 @@ class Omp(Pursuit):
     name = "omp"
     reference = "Pati, Rezaiifar and Krishnaprasad, Orthogonal matching pursuit, 1993"
     devices = ("cpu", "gpu")
-
-    def encode(self, signals: Array, atoms: Array, sparsity: int, context: Context) -> Codes:
-        return dlbench.encode(signals, atoms, sparsity=sparsity, coder=self if self.ridge else None)
 
     def solve(self, signals: Array, atoms: Array, goal: Goal, context: Context) -> Codes:
         if primitives.namespace(signals) is not np and (goal.positive or self.ridge):

@@ -102,6 +102,21 @@ class Grouped(dlbench.Denoiser):
             estimate += step.move * (filter_groups(source, guide, search, settings) - estimate)
         return estimate * np.float32(sigma)
 
+    def smooth_image(self, image: Array, sigma: float, step: int, context: Context) -> Array:
+        """One pass, in which the image is its own guide. Each step has other patches and groups."""
+        from .group_filter import Pass, filter_groups
+
+        scaled = image / np.float32(sigma)
+        settings = Pass(
+            side=(9, 7, 8)[step % 3],
+            group=40,
+            stride=self.spacing + 2,
+            across=step % 2 == 1,
+            threshold=1.0,
+            sharpness=-1.0,
+        )
+        return filter_groups(scaled, scaled, scaled, settings) * np.float32(sigma)
+
 
 @dlbench.hookimpl
 def dlbench_denoisers() -> list[type[dlbench.Denoiser]]:

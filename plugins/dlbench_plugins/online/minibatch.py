@@ -73,7 +73,7 @@ class MiniBatch(CodingLearner):
     batches: Count = 8
     """How many batches make one iteration, after which it yields its atoms."""
     batch_size: Count | None = None
-    """The signals in a batch. By default twice `n_atoms` and at least 512; with a penalty, double."""
+    """The signals in a batch. By default max(512, 2 n_atoms), and twice that with a penalty."""
     slack: Amount = 0.5
     """Where longer codes still lower the error, it trains on codes longer by this share."""
     penalty: Amount | None = None
@@ -96,7 +96,10 @@ class MiniBatch(CodingLearner):
                 batch, step = next(stream), step + 1
                 # Early codes came from poor atoms, so they fade fast, and later ones slowly. The
                 # sums always span enough signals to have used every atom.
-                memory = max(3, 2 * self.n_atoms / size) + (0.035 if self.penalty is None else 0.1) * step
+                memory = (
+                    max(3, 2 * self.n_atoms / size)
+                    + (0.035 if self.penalty is None else 0.1) * step
+                )
                 for fit in fits:
                     fit.step(batch, kept=1 - 1 / memory)
             if len(fits) > 1:

@@ -97,19 +97,19 @@ class Block(NamedTuple):
 
 
 class Product(NamedTuple):
-    """A step's product: the sum over k < `count` of `weights[source, k] * table[rows[k]]`."""
+    """A step's product: the sum over k < `terms` of `weights[source, k] * table[rows[k]]`."""
 
     table: Array
     rows: Array
     weights: Array
     source: int
-    count: int
+    terms: int
 
 
 @routine
 def tile_of(product: Product, start: int, blank: Any) -> Any:
     """One tile of the product, added to the tile of zeros `blank`."""
-    for k in range(product.count):
+    for k in range(product.terms):
         rolled()
         weight = at(product.weights, product.source, k)
         blank += weight * load_tile(product.table, product.rows[k], start)

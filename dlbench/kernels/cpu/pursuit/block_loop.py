@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from dlbench.kernels.arrays import Array
@@ -202,7 +204,8 @@ def _product(atoms: Atoms, block: Block, slot: int, row: int) -> Product:
         return Product(
             atoms.gram, block.supports[slot], block.works[slot], state.source, state.count
         )
-    return Product(block.products, block.picks[row:], block.one, np.intp(0), min(state.count, 1))
+    first: Any = np.intp(0)  # not a literal, so that both results have one type
+    return Product(block.products, block.picks[row:], block.one, first, min(state.count, 1))
 
 
 @routine

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -173,7 +174,7 @@ class _Job:
 
     def _call(self, signals: Array, mask: Array | None, *outputs: Array) -> int:
         known = _ALL_KNOWN if mask is None else readable(mask, bool)
-        given = tuple(self._atoms), tuple(self._request), self._weights
+        given: Any = tuple(self._atoms), tuple(self._request), self._weights
         return code_blocks(readable(signals), known, *given, *outputs)
 
 
