@@ -17,7 +17,8 @@ import dlbench
 from dlbench.kernels.threads import thread_count
 
 RANGES = (1, 10**6), (9, 768), (20, 16384), (1, 64)
-KINDS = os.environ.get("KINDS", "ols,lasso,positive,masked,masked-lasso").split(",")
+KINDS = os.environ.get("KINDS", "ols,lasso,positive,masked,masked-ridge,masked-lasso").split(",")
+PURSUITS = "ols", "masked", "masked-ridge"
 
 
 def calls(kind: str, signals: Any, atoms: Any, amount: float) -> tuple[Any, Any, Any]:
@@ -36,9 +37,10 @@ def calls(kind: str, signals: Any, atoms: Any, amount: float) -> tuple[Any, Any,
             lambda: spams.omp(y, d, **exact),
             lambda codes: reference.rmse(signals, codes @ atoms),
         )
-    if kind == "masked":
+    if kind in ("masked", "masked-ridge"):
+        coder = None if kind == "masked" else dlbench.make_coder("ols", ridge=0.05)
         return (
-            lambda: dlbench.encode(seen, atoms, int(amount), mask=known),
+            lambda: dlbench.encode(seen, atoms, int(amount), mask=known, coder=coder),
             lambda: spams.ompMask(seen.T, d, known.T, **exact),
             lambda codes: reference.rmse(signals[~known], (codes @ atoms)[~known]),
         )
@@ -83,9 +85,9 @@ def on_patches() -> None:
     train = train[np.ptp(train, axis=1) > 1e-6]
     atoms, signals = dlbench.learn(train[32768:]).atoms, train[:32768]
     unit = reference.unit(signals)
-    amounts = {"ols": (4, 8, 16), "masked": (4, 8), "masked-lasso": (0.1,)}
+    amounts = {"ols": (4, 8, 16), "masked": (4, 8), "masked-ridge": (4, 8), "masked-lasso": (0.1,)}
     table(
-        (kind, signals if kind in ("ols", "masked") else unit, atoms, amount)
+        (kind, signals if kind in PURSUITS else unit, atoms, amount)
         for kind in KINDS
         for amount in amounts.get(kind, (0.3, 0.15, 0.05))
     )
@@ -117,15 +119,16 @@ def drawn() -> None:
             )
             signals = reference.unit(mixed + 0.3 * np.sqrt(s / p) * data.standard_normal((m, p)))
             amount = s
-            if kind not in ("ols", "masked"):
+            if kind not in PURSUITS:
                 few = signals[:50]
                 left = few - dlbench.encode(few, atoms, s, coder="lasso").to_scipy() @ atoms
                 amount = np.median(abs(left @ atoms.T).max(axis=1)) / (2 if "masked" in kind else 1)
             yield kind, signals.astype(dtype), atoms.astype(dtype), float(amount)
             count += 1
 
-    for kind in KINDS:
-        table(workloads(kind))
+    for kind in ("ols", "lasso", "positive", "masked"):
+        if kind in KINDS:
+            table(workloads(kind))
 
 
 if __name__ == "__main__":

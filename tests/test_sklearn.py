@@ -60,7 +60,8 @@ def test_a_search_reaches_a_learners_own_parameters(rng):
 @pytest.mark.parametrize(
     "model",
     [
-        ours.DictionaryLearning(max_iter=5),
+        # As in scikit-learn, its fit_transform gives the lasso's codes, so transform must match.
+        ours.DictionaryLearning(max_iter=5, transform_algorithm="lasso_lars"),
         ours.MiniBatchDictionaryLearning(max_iter=5, batch_size=10),
     ],
     ids=["batch", "online"],
@@ -74,7 +75,8 @@ def test_the_coder_passes_every_check_that_scikit_learns_own_does():
     """A fixed dictionary cannot suit the checks' data of every width, so both fail some."""
 
     def passed(module):
-        found = check_estimator(module.SparseCoder(np.eye(3)), on_fail=None)
+        # A subclass, since scikit-learn gives its very own class other dictionaries.
+        found = check_estimator(type("Coder", (module.SparseCoder,), {})(np.eye(3)), on_fail=None)
         return {each["check_name"] for each in found if each["status"] == "passed"}
 
     assert passed(ours) >= passed(decomposition) and len(passed(ours)) > 20

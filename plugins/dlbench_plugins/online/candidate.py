@@ -20,8 +20,11 @@ EXPLAINED = 0.25
 TRACE = 1e-3
 """A signal whose error is below this share of its energy is not made into a new atom."""
 
-PENALISED = 0.03
+PENALISED = 0.01
 """Most of the lasso's error is the penalty's doing, so only this share counts in what is spare."""
+
+LASSO_OPTIMISM = 3
+"""A further factor on the lasso's gains, since a new atom also takes over from the old ones."""
 
 BLAMED = 2.5
 """An atom is suspect if the mean error of its signals is this many times the median atom's."""
@@ -172,11 +175,13 @@ class Candidate:
         use, capped_use = self.sums
         worth = np.minimum(use * squared_sines(self.atoms, use), capped_use)
         spare = FAIR_SHARES * self.error / len(self.atoms)
-        if self._rules.penalty is not None:
-            spare *= PENALISED
-        directions, gains = _shared_directions(residual, errors, rows, self._caps(batch))
+        if (penalty := self._rules.penalty) is None:
+            directions, gains = _shared_directions(residual, errors, rows, self._caps(batch))
+        else:
+            directions = self._rules.allowed(batch.signals[rows])
+            gains, spare = _lasso_gains(residual, directions, rows, penalty), PENALISED * spare
         limits = np.maximum(OPTIMISM * self.batches * gains, spare) if bold else 0.1 * spare
-        if not from_residuals:
+        if not from_residuals and penalty is None:
             signals = _apart(batch.signals[rows], self.axes)
             # A huge signal of which only a trace is missed would just repeat its own atom.
             new = errors[rows] > TRACE * energies(signals)
@@ -223,3 +228,14 @@ def _shared_directions(
     own = np.zeros(len(rows))
     np.maximum.at(own, owners, removed)
     return directions, np.bincount(owners, removed, len(rows)) - own
+
+
+def _lasso_gains(residual: Array, directions: Array, rows: Array, penalty: float) -> Array:
+    """The error that each direction, made from one of these rows, would remove from the others.
+
+    The lasso uses a new atom only as far as its correlation with a residual exceeds the penalty.
+    """
+    codes = primitives.omp(residual, primitives.unit_rows(directions)[0], 1)
+    excess = (abs(codes.values[:, 0].astype(np.float64)) - penalty).clip(0) ** 2
+    excess[rows] = 0
+    return LASSO_OPTIMISM * np.bincount(codes.indices[:, 0], excess, len(rows))

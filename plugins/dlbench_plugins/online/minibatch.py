@@ -139,8 +139,7 @@ class MiniBatch(CodingLearner):
         if phase in (0, 4):
             # A signal that became an atom late would have no time to fit more than itself. A
             # residual's direction is of use only beside other atoms.
-            # The lasso leaves some of every signal, which would pass for the promise of a new atom.
-            bold = iteration <= search and self.penalty is None
+            bold = iteration <= search
             fit.exchange(batch, bold, from_residuals=(phase == 0 or not bold) and self.sparsity > 1)
 
     def starts(self, signals: Array, outliers: bool, context: Context) -> list[Candidate]:
