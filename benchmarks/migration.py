@@ -38,7 +38,7 @@ def both(program):
                 cells = [
                     f"{program.__name__}: {name}",
                     f"{ours / theirs:.4f}",
-                    f"{slow / quick:.2g}x",
+                    f"{slow / quick:.1f}x",
                 ]
                 print("|", " | ".join(cells), "|", flush=True)
 

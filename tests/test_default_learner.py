@@ -35,7 +35,8 @@ def test_a_step_is_the_parallel_aksvd_step_damped_by_earlier_use(rng):
     signals[0] *= 100
     codes, earlier, cap = dlbench.encode(signals, atoms, 3), rng.uniform(0, 200, 50), 90.0
     sums = np.array([earlier, np.zeros(50)])
-    found, left = descend(atoms, sums, signals, np.full(200, cap), codes.indices, codes.values)
+    batch = signals, np.empty((0, 0)), np.full(200, cap)
+    found, left = descend(atoms, sums, *batch, codes.indices, codes.values, False)
     x = codes.to_scipy().toarray()
     residual = signals - x @ atoms
     errors = (residual**2).sum(axis=1)

@@ -21,7 +21,7 @@ ENDS = {
 
 PATTERNS = {
     "results.csv": rb"task,algorithm,params,dataset,status,reason,[^\n]*,record,format_version.*",
-    "curves.csv": rb"record,iteration,seconds,rmse,train_rmse(,[^\n]*)?\r?\n.*",
+    "curves.csv": rb"record,iteration,seconds(,\w+)*,train_rmse(,[^\n]*)?\r?\n.*",
     "history.csv": rb"date,commit,machine,algorithm,device,measure,value,.*",
     "report.html": rb"<!doctype html>.*>Who wins<.*</html>\s*",
     "tables.tex": rb"(\\begin\{table\}\s+\\centering\\small\s.*\\end\{table\}\s*)?",
