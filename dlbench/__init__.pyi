@@ -49,6 +49,7 @@ from .core.structures import Composite as Composite
 from .core.structures import Dense as Dense
 from .core.structures import Separable as Separable
 from .core.structures import UnionOfBases as UnionOfBases
+from .core.task import Cut as Cut
 from .core.task import Problem as Problem
 from .core.task import SignalCount as SignalCount
 from .core.task import Task as Task
@@ -58,7 +59,7 @@ from .kernels.arrays import Array as Array
 from .kernels.codes import Codes as Codes
 from .plugin.conformance import check as check
 from .plugin.hooks import hookimpl as hookimpl
-from .report.timeline import load_history as load_history
+from .report.asv_results import load_history as load_history
 from .store.reading import load_results as load_results
 
 __version__: str

@@ -88,3 +88,18 @@ def test_the_command_takes_a_mask_of_either_sense_or_a_value(rng, tmp_path, monk
     ]:
         done = invoke("inpaint", *line.split())
         assert done.exit_code and words in done.output
+
+
+def test_the_command_fills_transparent_holes_and_nan(rng, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    known = rng.random((96, 96)) > 0.4
+    Image.fromarray(np.dstack([COLOUR, np.full((96, 96), 255, "u1")]) * known[..., None]).save(
+        "in.png"
+    )
+    assert invoke("inpaint", "in.png", "out.png", "--value", 0).exit_code == 0
+    assert (np.asarray(Image.open("out.png"))[..., 3] == 255).all()
+    grey = COLOUR[..., 0].astype(np.float32)
+    Image.fromarray(np.where(known, grey, np.nan)).save("in.tif")
+    assert invoke("inpaint", "in.tif", "out.tif", "--value", "nan").exit_code == 0
+    assert_allclose(Image.open("out.tif"), dlbench.inpaint(grey, known))
+    assert "is NaN" in invoke("inpaint", "in.tif", "out.tif", "--value", 0).output

@@ -160,3 +160,22 @@ def test_the_inpainting_task_scores_hidden_entries_that_nobody_sees():
     assert seen == [pytest.approx(0.8, abs=0.02)] * 2
     with pytest.raises(dlbench.NotApplicable, match="missing entries"):
         measure(task, dlbench.make_learner("dct"), problem, TimedBench(0))
+
+
+def test_the_inpainting_task_does_not_shrink_an_offset():
+    class Raised(dlbench.Dataset):
+        name = "raised"
+
+        def signals(self, n_train, n_test, patch_shape, rng):
+            found = Photos().signals(n_train, n_test, patch_shape, rng)
+            return dlbench.Signals(found.train + 10, found.test + 10, patch_shape)
+
+    task, learner = Inpainting(sparsity=4, n_train=2000, n_test=500), dlbench.make_learner("dct")
+    problem = task.prepare(Raised(), 0)
+    error = measure(task, learner, problem, TimedBench(0, "float64")).numbers["hidden_rmse"]
+    assert error < 1.2 * problem.clean.std()  # a ridge of 0.05 takes 0.9 off every entry
+
+
+def test_a_learner_without_a_mode_points_to_one_that_has_it():
+    with pytest.raises(dlbench.InputError, match="ak-svd does not take penalty=; mini-batch does"):
+        dlbench.learn(np.eye(8), "ak-svd", penalty=0.1)

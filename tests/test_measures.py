@@ -14,13 +14,13 @@ from skimage import data
 import dlbench
 import reference
 from conftest import invoke, learner_source
-from dlbench.report import tables, verdicts
+from dlbench.report import rankings
 from dlbench.store.safe_csv import write_csv
 from dlbench.tasks.measuring import measure
 from dlbench.tasks.representation import Representation
 from dlbench.tasks.timed_bench import TimedBench
 from dlbench_datasets.planted import Planted
-from test_report import only_comparison, results
+from test_report import only_comparison, results, verdict_on
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_no_coder_wins_on_time_at_a_worse_error(error, verdict):
             results({"hasty": [error] * 3}, encode_seconds=0.1, **coding),
         ]
     )
-    assert verdicts.verdict(only_comparison(table)).startswith(verdict)
+    assert verdict_on(table).startswith(verdict)
 
 
 @pytest.mark.parametrize(
@@ -146,14 +146,14 @@ def test_the_note_says_what_the_budget_stopped_and_how_often(monkeypatch, rng):
             results({"slow": [1, 1]}, budget=40).assign(stopped_by_budget=[True, False]),
         ]
     )
-    caption = tables.ranking(only_comparison(table), full=False).caption
+    caption = rankings.ranking(only_comparison(table), full=False).caption
     assert "20 s, stopped the external half of ak-c in 2 of 2 cases." in caption
     assert "budget of 40 s stopped slow in 1 of 2 cases." in caption
 
 
 def test_a_table_says_where_a_method_was_tuned_on_its_data(tmp_path, no_report):
     options = {"tasks": "image-denoising", "algorithms": ["grouped", "dct"]}
-    table = tables.ranking(only_comparison(dlbench.run("quick", tmp_path, **options)), full=False)
+    table = rankings.ranking(only_comparison(dlbench.run("quick", tmp_path, **options)), full=False)
     assert {row[0].text for row in table.rows} == {"grouped ‡", "dct"}
     assert "tuned on this data" in table.caption
     (tmp_path / "photos").mkdir()
@@ -177,7 +177,7 @@ def test_signals_are_headed_and_drawn_in_their_own_shape(tmp_path, rng, no_repor
     options = {"tasks": "representation", "algorithms": "ak-svd", "data": tmp_path / "waves.npy"}
     found = only_comparison(dlbench.run("quick", tmp_path / "out", **options))
     assert heading in found.title and "8x8" not in found.title
-    (chart,) = galleries.atoms(dlbench.AtomGallery(), found, [Store(tmp_path / "out")], "")
+    (chart,) = galleries.atoms(dlbench.AtomGallery(), found, [Store(tmp_path / "out")], 3)
     drawn = chart.figure.axes[0].images[0].get_array().shape
     assert drawn == ((100, 64) if shape == (64,) else (50, 170))
 
@@ -241,4 +241,4 @@ def test_errors_that_are_only_rounding_name_no_winner(dtype, verdict):
     table = results(
         {"a": [1.7e-7] * 3, "b": [2.7e-7] * 3}, data_rms=1.0, dtype=dtype, precision=dtype
     )
-    assert verdicts.verdict(only_comparison(table)).startswith(verdict)
+    assert verdict_on(table).startswith(verdict)

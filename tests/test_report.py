@@ -1,9 +1,6 @@
-"""Statistics, the page, `compare`, the stored format and the history."""
+"""Intervals, verdicts, `compare` and the stored format."""
 
 import json
-import os
-import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +9,8 @@ import pytest
 from scipy import stats
 
 import dlbench
-from conftest import invoke, learner_source
-from dlbench.core.interfaces import Algorithm
-from dlbench.plugin import registry
-from dlbench.report import comparisons, exports, labels, tables, verdicts
+from conftest import invoke
+from dlbench.report import comparisons, exports, labels, latex, rankings, verdicts
 from dlbench.store.catalogue import built_in as built_in_tasks
 from dlbench.store.reading import Store
 from dlbench.store.safe_csv import write_csv
@@ -39,6 +34,11 @@ def results(errors, **columns):
 
 def only_comparison(table):
     (found,) = comparisons.comparisons(labels.labelled(table), built_in_tasks())
+    return found
+
+
+def verdict_on(table):
+    (found,) = verdicts.verdicts([only_comparison(table)]).values()
     return found
 
 
@@ -82,7 +82,7 @@ def test_intervals_are_scipys(rng):
     ],
 )
 def test_a_winner_is_named_only_beyond_the_noise(errors, verdict):
-    assert verdicts.verdict(only_comparison(results(errors))).startswith(verdict)
+    assert verdict_on(results(errors)).startswith(verdict)
 
 
 @pytest.mark.parametrize(
@@ -103,9 +103,9 @@ def test_timings_from_different_conditions_are_never_pooled(change):
 
 
 def test_exports_escape_names():
-    table = tables.ranking(only_comparison(results({"a|b_%\\x<i>": [1, 2]})), full=False)
+    table = rankings.ranking(only_comparison(results({"a|b_%\\x<i>": [1, 2]})), full=False)
     assert r"| a\|b\_%\\x\<i\> |" in exports.markdown(table)
-    assert r"a\textbar{}b\_\%\textbackslash{}x\textless{}i\textgreater{} &" in exports.latex(table)
+    assert r"a\textbar{}b\_\%\textbackslash{}x$<$i$>$ &" in latex.floats(table, "label")[0]
 
 
 @pytest.mark.parametrize(
@@ -164,77 +164,3 @@ def test_infinite_psnr_is_stored_as_valid_json_and_reported(tmp_path):
     for path in tmp_path.glob("records/*.json"):
         json.loads(path.read_text(), parse_constant=pytest.fail)
     assert "inf" in (tmp_path / "tables.md").read_text()
-
-
-PROBE = """<script>
-addEventListener("load", () => {
-  const table = document.querySelector("#tables ~ div table");
-  const names = () => [...table.tBodies[0].rows].map((row) => row.cells[0].textContent);
-  const button = table.querySelectorAll("th button")[1], orders = [];
-  for (const _ of [1, 2]) { button.click(); orders.push(names()); }
-  document.body.textContent = JSON.stringify({
-    orders, hacked: "hacked" in window, first: document.querySelector("h2").textContent,
-    widths: [...document.images].map((image) => image.naturalWidth),
-    fetched: performance.getEntriesByType("resource").length,
-  }).replaceAll("<", "(").replaceAll(">", ")");
-});
-</script>"""
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium on the PATH")
-def test_the_page_works_in_a_browser_with_no_network(tiny_suite, tmp_path):
-    (tmp_path / "odd.py").write_text(learner_source("<script>hacked=1</script>"))
-    table = dlbench.run(
-        tiny_suite, tmp_path, algorithms=["ak-svd", "dct"], plugins=tmp_path / "odd.py", seeds=2
-    )
-    (tmp_path / "alone").mkdir()
-    page = tmp_path / "alone" / "page.html"
-    page.write_text((tmp_path / "report.html").read_text("utf-8") + PROBE, "utf-8")
-    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
-    flags += [
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--host-resolver-rules=MAP * ~NOTFOUND",
-    ]
-    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    line = [
-        "chromium",
-        *flags,
-        f"--user-data-dir={tmp_path / 'profile'}",
-        "--dump-dom",
-        page.as_uri(),
-    ]
-    dom = subprocess.run(line, capture_output=True, text=True, timeout=120, check=True).stdout
-    seen = json.loads(dom.partition("<body>")[2].partition("</body>")[0])
-    order = [
-        name.replace("<", "(").replace(">", ")")
-        for name in table.groupby("algorithm")["rmse"].mean().sort_values().index
-    ]
-    assert seen["orders"] == [order, order[::-1]] and seen["first"] == "Who wins"
-    assert len(seen["widths"]) == 4 and min(seen["widths"]) > 400
-    assert not seen["hacked"] and seen["fetched"] == 0
-
-
-def test_every_built_in_algorithm_is_tracked_by_a_class_of_its_own():
-    from dlbench.history import built_in
-
-    classes = [value for value in vars(built_in).values() if isinstance(value, type)]
-    ours = {name for name, cls in registry.built_in().all(Algorithm).items() if not cls.requires}
-    assert sorted(cls.about[1] for cls in classes) == sorted(ours)
-    assert all(
-        cls.about[3] == ("gpu" in registry.find(Algorithm, cls.about[1]).devices) for cls in classes
-    )
-    benchmark = built_in.denoiser_elad_aharon()
-    benchmark.setup("cpu")
-    assert 0 < benchmark.track_rmse("cpu") < 12 and 0 < benchmark.track_one_minus_ssim("cpu") < 0.3
-    with pytest.raises(NotImplementedError):
-        benchmark.setup("gpu")
-
-
-def test_the_committed_history_loads_and_is_drawn(tmp_path, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    history = dlbench.load_history()
-    assert history["commit"].nunique() >= 3
-    assert set(history["measure"]) == {"seconds", "peak bytes", "RMSE", "1 - SSIM"}
-    assert invoke("history", "--no-run", "--out", tmp_path).exit_code == 0
-    assert (tmp_path / "history.png").stat().st_size > 10_000

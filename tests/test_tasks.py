@@ -14,14 +14,13 @@ import reference
 from conftest import invoke
 from dlbench import Measure, Outcome, Problem
 from dlbench.data.user_data import open_data
-from dlbench.report import verdicts
 from dlbench.store.safe_csv import write_csv
 from dlbench.tasks.measuring import measure
 from dlbench.tasks.timed_bench import TimedBench
 from dlbench_datasets.digits import Digits
 from dlbench_plugins.evaluation.atom_metrics import Coherence, UnusedAtoms
 from dlbench_plugins.evaluation.classification import Classification
-from test_report import only_comparison, results
+from test_report import results, verdict_on
 
 TASK = """
 import numpy as np
@@ -124,7 +123,10 @@ def test_a_metric_takes_parameters_and_ranks(tiny_suite, tmp_path):
     assert "1onb wins" in ranked and "in coherence" in ranked and "6 reused" in ranked
     table = dlbench.load_results(tmp_path / "out")
     assert (table["unused_atoms(min_signals=50)"] > table["unused_atoms"]).all()
-    assert "in parameters" in invoke("report", tmp_path / "out", "--rank-by", "n_parameters").output
+    assert (
+        "in stored numbers"
+        in invoke("report", tmp_path / "out", "--rank-by", "n_parameters").output
+    )
     assert "Did you mean 'coherence'" in invoke(*line, "--rank-by", "coherance").output
 
 
@@ -226,7 +228,7 @@ def test_a_users_signals_are_classified(labelled, no_report, monkeypatch):
         "--set",
         "sparsity=1",
     ]
-    assert "100.0%" in invoke(*line, "--data", "x.csv", "--labels", "tree").output
+    assert "100.0 ± 0.0" in invoke(*line, "--data", "x.csv", "--labels", "tree").output
     assert "--labels" in invoke(*line, "--data", "x.npy").output
     for labels, words in [
         ("short.npy", "as many labels"),
@@ -285,4 +287,4 @@ def test_runs_with_other_labels_or_other_scoring_are_never_averaged(
 
 def test_equal_gaps_in_a_few_counted_scores_name_no_winner():
     gaps = classified({"a": [0.75, 0.875], "b": [0.5, 0.625]})
-    assert verdicts.verdict(only_comparison(gaps)).startswith("No winner")
+    assert verdict_on(gaps).startswith("No winner")

@@ -62,9 +62,8 @@ def learn(
             settings = _sized_by(init, algorithm, settings)
         if settings.get("sparsity") == 0:  # with the shapes, which the parameter's own check lacks
             validation.sparsity_for(0, signals, settings.get("n_atoms"))
+        _check_modes(registry.find(Learner, algorithm), settings, mask is not None)
         learner = registry.resolve(Learner, algorithm, settings)
-        if mask is not None and "mask" not in learner.goals:
-            raise InputError(f"{learner.name} does not take mask=; {DEFAULT_LEARNER} does.")
         device = device_for(signals, device)
         if device not in learner.devices:
             raise InputError(
@@ -95,6 +94,17 @@ def make_learner(name: str, offered: Mapping[str, Any] | None = None, **settings
     """
     cls = registry.find(Learner, name)
     return registry.resolve(Learner, cls, parameters.accepted(cls, offered or {}) | settings)
+
+
+def _check_modes(cls: Any, settings: dict[str, Any], has_mask: bool) -> None:
+    """Point to the default learner where another lacks one of its ways to learn."""
+    lacking = sorted(
+        settings.keys() & {"penalty", "positive", "positive_atoms"} - {*parameters.names(cls)}
+    )
+    if has_mask and "mask" not in cls.goals:
+        lacking.append("mask")
+    if lacking:
+        raise InputError(f"{cls.name} does not take {lacking[0]}=; {DEFAULT_LEARNER} does.")
 
 
 def _sized_by(init: Array, algorithm: Any, settings: dict[str, Any]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from .denoise import denoise
 from .history import history
 from .inpaint import inpaint
 from .learn import learn
+from .lend_packages import lend_packages
 from .list import list_plugins
 from .new_plugin import new_plugin
 from .report import report
@@ -47,6 +48,7 @@ for command in (
     history,
     check,
     new_plugin,
+    lend_packages,
     learn,
     denoise,
     inpaint,

@@ -26,12 +26,23 @@ def _white_pixels(path: Path) -> Array:
     return grey > (grey.min() + grey.max()) / 2 if grey.min() < grey.max() else grey > 0
 
 
+def _other_than(bands: Array, value: float | None) -> Array:
+    """Where a pixel does not have this value. One NaN among its bands is enough to lose it."""
+    import numpy as np
+
+    assert value is not None
+    lost = np.isnan(bands).any(axis=2) if np.isnan(value) else (bands == value).all(axis=2)
+    return ~np.asarray(lost)
+
+
 @click.command()
 @click.argument("source", metavar="IN", type=FILE)
 @click.argument("target", metavar="OUT", type=click.Path(dir_okay=False, path_type=Path))
 @click.option("--missing", type=FILE, help="A picture that is white where IN is missing.")
 @click.option("--known", type=FILE, help="A picture that is white where IN is known.")
-@click.option("--value", type=float, help="Pixels with this value in every band are missing.")
+@click.option(
+    "--value", type=float, help="Pixels with this value, or nan, in every colour are missing."
+)
 @click.option("--algorithm", metavar="NAME", help="A denoiser.  [default: grouped]")
 @options.parameters
 def inpaint(
@@ -57,7 +68,7 @@ def inpaint(
     mask = missing or known
     if any(options.same_file(path, target) for path in (source, mask) if path):
         raise InputError(f"{target} is an input, and inputs are never overwritten.")
-    pages, filled = image_files.read(source), 0
+    pages, filled = image_files.read(source, finite=False), 0
     image_writer.check_writable(pages, target)
     white = _white_pixels(mask) if mask else None
     with terminal.progress_bar() as bar:
@@ -68,10 +79,15 @@ def inpaint(
                 raise InputError(
                     f"{mask} has shape {white.shape}, but {source} has {bands.shape[:2]}."
                 )
-            seen = (bands != value).any(axis=2) if white is None else white if known else ~white
-            whole = inpainting.inpaint(
-                bands, seen, algorithm, progress=lambda: bar.advance(line), **settings, **common
-            )
-            pages[number], filled = page.with_colours(whole), filled + int((~seen).sum())
+            seen = _other_than(bands, value) if white is None else white if known else ~white
+            # Alpha is filled too, since an eraser leaves its holes transparent.
+            for group in (page.not_alpha, [not colour for colour in page.not_alpha]):
+                if any(group):
+                    given: dict[str, Any] = (
+                        settings | common | {"progress": lambda: bar.advance(line)}
+                    )
+                    whole = inpainting.inpaint(page.pixels[..., group], seen, algorithm, **given)
+                    pages[number] = pages[number].with_colours(whole, group)
+            filled += int((~seen).sum())
     image_writer.write(pages, target)
     click.echo(f"{target}: {filled:,} pixels were filled in")

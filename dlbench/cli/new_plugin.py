@@ -1,7 +1,5 @@
 from __future__ import annotations
 
-import importlib.metadata
-import json
 import re
 import shlex
 import sys
@@ -22,15 +20,6 @@ FILES = {
     "package.py": "benchmarks/__init__.py",
     "benchmarks.py": "benchmarks/benchmarks.py",
 }
-
-
-def _source() -> str:
-    """Where this dlbench was installed from, as pip takes it, for asv's own environments."""
-    ours = importlib.metadata.distribution("dlbench")
-    origin = json.loads(ours.read_text("direct_url.json") or "{}")
-    if control := origin.get("vcs_info"):
-        return f"{control['vcs']}+{origin['url']}@{control['commit_id']}"
-    return origin.get("url", f"dlbench=={ours.version}")
 
 
 @click.command("new-plugin")
@@ -58,9 +47,6 @@ def new_plugin(name: str) -> None:
         "module": module,
         "cls": "".join(map(str.capitalize, words)) + "Learner",
     }
-    values["install"] = json.dumps(
-        f"in-dir={{env_dir}} python -m pip install {{wheel_file}} {shlex.quote(_source())}"
-    )
     for source, target in FILES.items():
         path = Path(name, Template(target).substitute(values))
         path.parent.mkdir(parents=True, exist_ok=True)

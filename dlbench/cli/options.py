@@ -60,6 +60,11 @@ rank_by = click.option(
     metavar="MEASURE",
     help="A measure or metric that decides who wins, in the tasks that have it.",
 )
+against = click.option(
+    "--against",
+    metavar="ALGORITHM",
+    help="Test every other algorithm against this one, with paired differences and p-values.",
+)
 plugins = click.option(
     "--plugin",
     "plugins",

@@ -59,6 +59,13 @@ def _seeds(_: click.Context, __: click.Parameter, text: str | None) -> int | lis
     metavar="[OWNER.]NAME=V,...",
     help="Values for a parameter of any plugin, as in ak-svd.n_atoms=128,256.",
 )
+@click.option(
+    "--tune",
+    multiple=True,
+    callback=_settings,
+    metavar="[OWNER.]NAME=V,...",
+    help="Values to choose among on validation data. Only the choice meets the test data.",
+)
 @click.option("--seeds", callback=_seeds, metavar="N|A,B,...", help="How many seeds, or which.")
 @click.option(
     "--dtype", type=click.Choice(["float32", "float64"]), help="Replace the suite's precision."
@@ -81,6 +88,7 @@ def _seeds(_: click.Context, __: click.Parameter, text: str | None) -> int | lis
 @click.option("--budget", metavar="TIME", help="Give every learner this much time, such as 10s.")
 @click.option("--timeout", metavar="TIME", help="The deadline of one case, such as 90s or 5m.")
 @shared.rank_by
+@shared.against
 @click.option("--fresh", is_flag=True, help="Run every case again, reusing none.")
 @click.option(
     "--out", type=click.Path(file_okay=False, path_type=Path), help="[default: results/runs/SUITE]"

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from dlbench.report.tables import Table
+    from dlbench.report.view import View
     from dlbench.store.catalogue import Catalogue
 
 
@@ -51,16 +52,23 @@ def show(table: Table) -> None:
         out.print(table.caption, style="dim")
 
 
-def show_results(results: pd.DataFrame, catalogue: Catalogue) -> None:
-    from dlbench.report import comparisons, labels, overview, paper_grids, tables, verdicts
+def show_results(results: pd.DataFrame, catalogue: Catalogue, view: View | None = None) -> None:
+    from dlbench.report.contents import Contents
 
-    table = labels.labelled(results)
-    for grid in paper_grids.grids(table, catalogue):
-        show(grid)
-    for each in comparisons.comparisons(table[~paper_grids.in_grid(table, catalogue)], catalogue):
-        show(tables.ranking(each, full=False))
-        console().print(verdicts.verdict(each))
-    for summary in overview.overviews(table, catalogue):
-        show(summary.table())
-    if len(problems := comparisons.problems(table)):
-        show(tables.plain("Cases without a result", problems))
+    contents, out = Contents(results, catalogue, view), console()
+    for section in contents.sections:
+        for each in section.comparisons:
+            if each not in section.in_grid:
+                show(contents.ranking(each, full=False))
+                out.print(contents.verdicts[each])
+        for table in [*section.summaries, *filter(None, [section.tuning])]:
+            show(table)
+        for tests in section.differences:
+            show(tests.table())
+            out.print(tests.claim())
+    if contents.standings:
+        show(contents.standings)
+    if contents.problems.rows:
+        show(contents.problems)
+    if contents.reproduction:
+        out.print(f"\n{contents.reproduction.text}")

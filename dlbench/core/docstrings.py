@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import inspect
 import textwrap
+from functools import cache
 from itertools import pairwise
 
 
@@ -36,9 +37,14 @@ def of_attributes(cls: type) -> dict[str, str]:
     """What each documented attribute or parameter means, including those that are inherited."""
     found: dict[str, str] = {}
     for owner in reversed(cls.__mro__):
-        try:
-            definition = ast.parse(textwrap.dedent(inspect.getsource(owner))).body[0]
-        except (OSError, TypeError, SyntaxError):  # it is built in, or was typed at a prompt
-            continue
-        found |= below_assignments(getattr(definition, "body", []))
+        found |= _of_own_attributes(owner)
     return found
+
+
+@cache
+def _of_own_attributes(cls: type) -> dict[str, str]:
+    try:
+        definition = ast.parse(textwrap.dedent(inspect.getsource(cls))).body[0]
+    except (OSError, TypeError, SyntaxError):  # it is built in, or was typed at a prompt
+        return {}
+    return below_assignments(getattr(definition, "body", []))

@@ -33,7 +33,10 @@ class Convergence(msgspec.Struct, frozen=True, tag=True):
 
 
 class Sweep(msgspec.Struct, frozen=True, tag=True):
-    """A measure against one of the task's settings, where that takes three values or more."""
+    """How to draw a grid over one of the task's settings.
+
+    Any grid is drawn without this too, with the measure that ranks, in files that begin `sweep-`.
+    """
 
     name: str
     """How the figure's files begin."""
@@ -42,7 +45,7 @@ class Sweep(msgspec.Struct, frozen=True, tag=True):
     measure: str
     """The measure on the y axis."""
     label: str = ""
-    """The label of the x axis. By default it is the setting's name."""
+    """The label of the x axis. By default it comes from the task's `setting_labels`."""
 
 
 class AtomGallery(msgspec.Struct, frozen=True, tag=True):

@@ -109,6 +109,8 @@ class Learner(Algorithm, ABC):
 
     `dlbench.learn` then passes them on as they are, so that a mapped file is never copied.
     """
+    untrained: ClassVar[bool] = False
+    """Whether it is a baseline that ignores the signals. Figures of time draw it as a line."""
     uses_external: ClassVar[bool] = False
     """Whether it calls `context.external`. It then joins only the denoising tasks."""
 

@@ -13,6 +13,14 @@ from .measures import COSTS, RMSE, Measure
 from .task import Task
 
 
+def _setting_labels(task: type[Task]) -> dict[str, str]:
+    """The labels that the task and its bases declare, and those of its `Sweep` figures."""
+    found: dict[str, str] = {}
+    for owner in reversed(task.__mro__):
+        found |= vars(owner).get("setting_labels", {})
+    return found | {x.setting: x.label for x in task.figures if isinstance(x, Sweep) and x.label}
+
+
 class Layout(msgspec.Struct, frozen=True):
     """A task's declarations. `Task` says what each of them means."""
 
@@ -23,6 +31,7 @@ class Layout(msgspec.Struct, frozen=True):
     grid: Grid | None = None
     columns: tuple[str, ...] = ()
     sizes: dict[str, str] = {}
+    setting_labels: dict[str, str] = {}
 
     @classmethod
     def of(cls, task: type[Task]) -> Layout:
@@ -47,6 +56,7 @@ class Layout(msgspec.Struct, frozen=True):
             task.grid,
             tuple(task.columns),
             dict(task.sizes),
+            _setting_labels(task),
         )
         layout._check_names(task)
         return layout

@@ -33,7 +33,9 @@ class Measure(msgspec.Struct, frozen=True):
     notable: float | None = None
     """The change in a score that `dlbench compare` reports. By default `--worse` decides."""
     in_terminal: bool = True
-    """Whether the terminal's tables show it too, and not only the report's."""
+    """Whether the short tables, in the terminal and in LaTeX, show it too."""
+    tolerance: float | None = None
+    """How far a score may be from a published one that it reproduces. The default is 5%."""
 
     def __post_init__(self) -> None:
         if self.better not in ("lower", "higher", None):
@@ -92,8 +94,8 @@ COSTS = (
     Measure("peak_mb", "peak MB", "The growth of memory while learning.", "lower", ".1f", "size"),
     Measure(
         "n_parameters",
-        "parameters",
-        "How many numbers describe the dictionary.",
+        "stored numbers",
+        "The dictionary's size: how many numbers describe it.",
         "lower",
         ",.0f",
         "size",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, ClassVar, TypeAlias
+from typing import Annotated, Any, ClassVar, Protocol, TypeAlias
 
 import msgspec
 import numpy as np
@@ -16,6 +16,7 @@ from . import digests, validation
 from .bench import Bench
 from .coders import Coder, CoderChoice
 from .datasets import Dataset, Signals, data_rng
+from .errors import NotApplicable
 from .figures import Figure, Frontier, Grid
 from .interfaces import Algorithm, Learner, Plugin, Shape
 from .measures import Measure
@@ -24,6 +25,14 @@ from .parameters import Count, plain
 
 SignalCount: TypeAlias = Annotated[int, msgspec.Meta(ge=1, le=1 << 24)]
 """A setting that counts signals: from one to 2^24."""
+
+
+class Cut(Protocol):
+    """Makes a dataset of some training signals, with a quarter of them held out for validation."""
+
+    def __call__(
+        self, signals: Array, patch_shape: Shape | None, labels: Array | None = None
+    ) -> Dataset: ...
 
 
 @dataclass(frozen=True)
@@ -78,6 +87,14 @@ class Task(Plugin, ABC):
     """The numeric settings that results.csv repeats as columns of their own."""
     sizes: ClassVar[Mapping[str, str]] = {"n_train": "n_train", "n_test": "n_test"}
     """Settings that small data may fall short of, each with the column that has the real size."""
+    setting_labels: ClassVar[Mapping[str, str]] = {
+        "n_train": "training signals",
+        "n_test": "held-out signals",
+        "n_features": "features",
+        "n_atoms": "atoms",
+        "patch": "patch size",
+    }
+    """What captions and axes call the settings. A subclass's are added to these."""
 
     sparsity: Count = 8
     """The most atoms that a signal may use. Every learner that has a `sparsity` is given this."""
@@ -117,6 +134,16 @@ class Task(Plugin, ABC):
     @abstractmethod
     def prepare(self, dataset: Dataset, seed: int) -> Problem:
         """The data of a case. Raise `NotApplicable` if the dataset does not suit the task."""
+
+    def validation(self, dataset: Dataset, seed: int, cut: Cut) -> Problem:
+        """The data on which `--tune` chooses parameters. It must hold nothing of the test data.
+
+        By default it is prepared from the training signals alone, which `cut` makes a dataset.
+        """
+        problem = self.prepare(dataset, seed)
+        if problem.train is None:
+            raise NotApplicable(f"the task {self.name} has no training data to tune on")
+        return self.prepare(cut(problem.train, problem.patch_shape), seed)
 
     @abstractmethod
     def measure(self, algorithm: Any, problem: Problem, bench: Bench) -> Outcome:

@@ -49,13 +49,13 @@ class Page:
     def not_alpha(self) -> list[bool]:
         return [True] * CHANNELS[self.space] + [extra == BAND for extra in self.extras]
 
-    def with_colours(self, colours: Array) -> Page:
-        """The page with these values in the bands that are not alpha, rounded and clipped."""
+    def with_colours(self, colours: Array, bands: list[bool] | None = None) -> Page:
+        """The page with these values, rounded and clipped, in `bands` or else in all but alpha."""
         if self.pixels.dtype.kind in "iu":
             limits = np.iinfo(self.pixels.dtype)
             colours = np.rint(colours).clip(limits.min, self.white or limits.max)
         pixels = self.pixels.copy()
-        pixels[..., self.not_alpha] = colours
+        pixels[..., bands or self.not_alpha] = colours
         return replace(self, pixels=pixels)
 
     def grey(self) -> Array:
@@ -87,13 +87,16 @@ def files_in(folder: Path) -> list[Path]:
     return found
 
 
-def read(path: Path) -> list[Page]:
-    """Return every page of an image file, or raise `InputError` if it cannot be read."""
+def read(path: Path, finite: bool = True) -> list[Page]:
+    """Return every page of an image file, or raise `InputError` if it cannot be read.
+
+    Unless `finite` is false, NaN and infinity are refused.
+    """
     try:
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
             pages = _read_tiff(path) if file.read(2) in (b"II", b"MM") else list(_read_other(path))
         for page in pages:
-            real_array(page.pixels, "pixel")
+            real_array(page.pixels, "pixel", values=finite)
     except UnidentifiedImageError:
         raise InputError(f"{path} is not an image that can be read, despite its name.") from None
     except Image.DecompressionBombError:

@@ -10,7 +10,8 @@ from dlbench.core import parameters
 from dlbench.core.datasets import Dataset
 from dlbench.core.interfaces import Algorithm, Plugin
 from dlbench.core.outcome import Metric
-from dlbench.core.task import Task
+from dlbench.core.task import Problem, Task
+from dlbench.data.validation_sets import ValidationSet
 from dlbench.plugin.file_reads import Inputs
 from dlbench.store.columns import Status
 from dlbench.tasks.measuring import Measured
@@ -54,6 +55,10 @@ class Case:
     """The same for the problem's labels or masks, which rounding does not touch: their digest."""
     verdict: Result | None = None
     """The result, where it is known without running."""
+    trials: tuple[Case, ...] = ()
+    """The cases among whose parameters it has yet to choose."""
+    is_trial: bool = False
+    """Whether it runs on validation data, and not on the test data."""
 
     @property
     def dtype(self) -> str:
@@ -67,7 +72,14 @@ class Case:
     def data_id(self) -> str:
         """A key that is equal for cases that are given the same data."""
         parts = self.task, self.dataset
-        return json.dumps([[part.name, parameters.values(part)] for part in parts] + [self.seed])
+        named = [[part.name, parameters.values(part)] for part in parts]
+        return json.dumps([named, self.seed, self.is_trial])
+
+    def problem(self) -> Problem:
+        """Make the case's data."""
+        if self.is_trial:
+            return self.task.validation(self.dataset, self.seed, ValidationSet)
+        return self.task.prepare(self.dataset, self.seed)
 
     def columns(self) -> dict[str, Any]:
         """What results.csv says of the case before it has run."""

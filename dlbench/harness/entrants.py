@@ -9,7 +9,7 @@ from dlbench.core import parameters
 from dlbench.core.coders import Coder
 from dlbench.core.datasets import Dataset
 from dlbench.core.errors import InputError, NotApplicable, Unavailable, describe
-from dlbench.core.interfaces import Algorithm, Learner
+from dlbench.core.interfaces import Algorithm, Learner, Plugin
 from dlbench.core.outcome import Metric
 from dlbench.core.task import Task
 from dlbench.plugin.registry import Broken, Registry, resolve
@@ -29,12 +29,18 @@ class Entrant(NamedTuple):
     """The parameters that were asked for."""
     verdict: Result | None = None
     """Why it cannot run, if it cannot."""
+    tuned: Values = {}  # noqa: RUF012
+    """The values to choose among, for each parameter that is tuned."""
+    trials: tuple[Entrant, ...] = ()
+    """The algorithm with each combination of those values."""
 
 
 @dataclass(frozen=True)
 class Configurer:
     experiment: Experiment
     overrides: Overrides
+    tuning: list[Overrides]
+    """What the suite, the experiment and the user want tuned. Later ones take precedence."""
     registry: Registry
 
     def tasks(self, cls: type[Task]) -> list[Task]:
@@ -72,6 +78,7 @@ class Configurer:
         cls, experiment = self.registry.plugins[name], self.experiment
         grid = parameters.accepted(cls, experiment.shared) | experiment.params.get(name, {})
         grid |= self.overrides.of(cls, taken=parameters.names(task))
+        tuned = self._tuned(cls, task)
         if issubclass(cls, Learner) and "sparsity" in parameters.names(cls):
             if "sparsity" in grid:
                 raise InputError(
@@ -92,7 +99,26 @@ class Configurer:
                 "penalty" in parameters.names(task) or "penalty" not in grid
             ):
                 grid["coder"] = task.coder
-        return [_entrant(cls, settings) for settings in expand(grid)]
+        if not tuned:
+            return [_entrant(cls, settings) for settings in expand(grid)]
+        fixed = {name: values for name, values in grid.items() if name not in tuned}
+        return [_to_be_tuned(cls, settings, tuned) for settings in expand(fixed)]
+
+    def _tuned(self, cls: type[Plugin], task: Task) -> Values:
+        """The parameters of an algorithm that are tuned, with the values to try."""
+        taken = parameters.names(task)
+        *of_suite, asked = (grids.of(cls, taken) for grids in self.tuning)
+        fixed = self.overrides.of(cls, taken)
+        for name in asked.keys() & fixed.keys():
+            raise InputError(f"{cls.name}.{name} is both set and tuned; choose one.")
+        found = {k: v for grid in of_suite for k, v in grid.items() if k not in fixed} | asked
+        if "sparsity" in found:
+            raise InputError(
+                "Rivals share one sparsity, so it cannot be tuned. Sweep it: --set sparsity=4,8."
+            )
+        if "coder" in found and parameters.takes_coder(cls, "coder"):
+            found["coder"] = self._coders(found["coder"])
+        return {name: listed(values) for name, values in found.items()}
 
     def _coders(self, choices: Any) -> list[Any]:
         """The choices, with each coder's name replaced by its variants. Any other stays."""
@@ -106,6 +132,16 @@ class Configurer:
         """A metric or a coder, once for each combination of the parameters that name it."""
         grid: Values = self.experiment.params.get(cls.name, {}) | self.overrides.naming(cls)
         return [parameters.configure(cls, settings) for settings in expand(grid)]
+
+
+def _to_be_tuned(cls: Any, settings: dict[str, Any], tuned: Values) -> Entrant:
+    """An entrant that has its first trial's parameters, until the choice is made."""
+    trials = [_entrant(cls, settings | choice) for choice in expand(tuned)]
+    tried = [parameters.values(trial.algorithm) for trial in trials]
+    grid = {name: list({repr(x[name]): x[name] for x in tried}.values()) for name in tuned}
+    distinct = {repr(values): trial for values, trial in zip(tried, trials, strict=True)}
+    first = next((trial for trial in trials if trial.verdict is None), trials[0])
+    return first._replace(tuned=grid, trials=tuple(distinct.values()))
 
 
 def _entrant(cls: Any, settings: dict[str, Any]) -> Entrant:

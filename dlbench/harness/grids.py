@@ -36,10 +36,10 @@ def check_count(n_cases: int) -> None:
 
 
 class Overrides:
-    """The user's `--set` options, under `owner.parameter` or a bare `parameter`."""
+    """Grids under `owner.parameter` or a bare `parameter`, as `--set` and `--tune` give them."""
 
-    def __init__(self, given: Mapping[str, Any]) -> None:
-        self._given = given
+    def __init__(self, given: Mapping[str, Any], kind: str = "setting for this run") -> None:
+        self._given, self._kind = given, kind
         self._applied: set[str] = set()
         self._known: set[str] = set()
 
@@ -65,4 +65,13 @@ class Overrides:
             if key not in self._applied:
                 owner = key.rpartition(".")[0]
                 near = [known for known in self._known if known.rpartition(".")[0] == owner]
-                raise unknown("setting for this run", key, near or self._known)
+                raise unknown(self._kind, key, near or self._known)
+
+
+def to_tune(grids: Mapping[str, Any]) -> Overrides:
+    """The grids of `tune`. TOML reads `owner.parameter` as a table inside a table."""
+    flat: Values = {}
+    for key, value in grids.items():
+        inner = value if isinstance(value, Mapping) else None
+        flat |= {key: value} if inner is None else {f"{key}.{x}": inner[x] for x in inner}
+    return Overrides(flat, "parameter of an algorithm to tune")

@@ -53,7 +53,7 @@ class Problems:
             if key not in self._kept:
                 while self._bytes > KEPT_BYTES:
                     self._bytes -= _size(self._kept.pop(next(iter(self._kept))))
-                self._kept[key] = case.task.prepare(case.dataset, case.seed)
+                self._kept[key] = case.problem()
                 self._bytes += _size(self._kept[key])
             return self._kept[key]
 
@@ -141,7 +141,8 @@ def identify(
         for plugin in plugins:
             codes[id(plugin)] = codes.get(id(plugin)) or sources.of_plugin(plugin)
         code = [[parameters.label(plugin), codes[id(plugin)]] for plugin in plugins]
-        name = digests.digest([case.columns(), data, code])
+        columns = case.columns() | ({"trial": True} if case.is_trial else {})
+        name = digests.digest([columns, data, code])
         named.append(
             (name, replace(case, source=digests.digest(sorted({source for _, source in code}))))
         )

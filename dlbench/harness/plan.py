@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
@@ -9,6 +10,7 @@ from typing import Any
 
 from dlbench.core import devices, parameters
 from dlbench.core.datasets import Dataset
+from dlbench.core.descriptions import description_of
 from dlbench.core.errors import InputError, unknown
 from dlbench.core.interfaces import Algorithm, Learner
 from dlbench.core.layout import Layout
@@ -19,7 +21,7 @@ from dlbench.store.catalogue import Catalogue, built_in
 
 from .case import Case, Result
 from .entrants import Configurer, Entrant
-from .grids import Overrides, check_count, listed
+from .grids import Overrides, check_count, listed, to_tune
 from .published import Published
 from .suite import Experiment, OtherTasks, Suite
 
@@ -37,11 +39,14 @@ class Choices:
     datasets: Sequence[Dataset | str] = ()
     overrides: Mapping[str, Any] = field(default_factory=dict)
     """Grids, under `owner.parameter` or a bare `parameter`."""
+    tune: Mapping[str, Any] = field(default_factory=dict)
+    """Grids to choose from on validation data, under the same names."""
     seeds: Sequence[int] | None = None
     dtype: str | None = None
     device: str = "auto"
     budget: float | None = None
     rank_by: str = ""
+    against: str = ""
 
 
 class Planner:
@@ -50,6 +55,7 @@ class Planner:
     ) -> None:
         self._suite, self._choices, self._registry = suite, choices, registry
         self._gpu_problem, self._overrides = gpu_problem, Overrides(choices.overrides)
+        self._suite_tuning, self._user_tuning = to_tune(suite.tune), to_tune(choices.tune)
 
     def cases(self) -> list[Case]:
         devices.check_device(self._choices.device, self._gpu_problem)
@@ -58,6 +64,7 @@ class Planner:
         layouts = [Layout.of(self._registry.find(Task, each.task)) for each in experiments]
         published = Published(self._suite.published, [*built_in().tasks.values(), *layouts])
         cases: list[Case] = []
+        count = 0
         for each in experiments:
             if self._choices.tasks and each.task not in self._choices.tasks:
                 continue
@@ -66,7 +73,7 @@ class Planner:
                     found = published.find(case.columns() | case.labels)
                     case = replace(case, labels=case.labels | found)
                 cases.append(case)
-                check_count(len(cases))
+                check_count(count := count + 1 + len(case.trials))
         tasks = ", ".join(dict.fromkeys(each.task for each in experiments))
         planned = {case.name for case in cases}
         for name in self._choices.algorithms:
@@ -75,7 +82,21 @@ class Planner:
         if not cases:
             raise InputError(f"Nothing is left to run. The suite's tasks are: {tasks}.")
         self._overrides.check_all_applied()
+        self._check_tuning(cases)
+        against = self._choices.against
+        if against and against not in planned and against.partition(" (")[0] not in planned:
+            raise unknown("algorithm of this run to test against", against, planned)
         return cases
+
+    def _check_tuning(self, cases: list[Case]) -> None:
+        for task in {type(case.task) for case in cases}:
+            for name in parameters.names(task):
+                if self._choices.tune.keys() & {name, f"{task.name}.{name}"}:
+                    raise InputError(
+                        f"{name} is a setting of the task {task.name}, which all rivals share, so "
+                        f"it cannot be tuned. Sweep it with --set, or tune ALGORITHM.{name}."
+                    )
+        self._user_tuning.check_all_applied()
 
     def _other_tasks(self) -> list[Experiment]:
         """An experiment for each task of another package that joins the suite."""
@@ -106,21 +127,31 @@ class Planner:
                     registry.find(Algorithm, name)
             for name in each.shared.keys() - known:
                 raise unknown("shared parameter", name, known)
+            for name in filter(None, [each.against, self._suite.against]):
+                if name not in registry.plugins and name not in registry.broken:
+                    registry.find(Algorithm, name.partition(" (")[0])
+            for grids in map(to_tune, [each.tune, self._suite.tune]):
+                for cls in registry.all(Algorithm).values():
+                    grids.of(cls)
+                grids.check_all_applied()
 
     def _as_published(self, case: Case, experiment: Experiment, published: Published) -> bool:
         """Whether the case still has the paper's data and settings."""
         changed = {*self._overrides.of(case.task), *self._overrides.of(case.algorithm)}
         same_data = case.dataset.name in listed(experiment.dataset or case.task.default_dataset)
-        return same_data and changed <= published.keys and not self._choices.budget
+        same_terms = not (self._choices.budget or case.trials)
+        return same_data and same_terms and changed <= published.keys
 
     def _cases(self, experiment: Experiment) -> Iterator[Case]:
         choices, kind = self._choices, self._registry.find(Task, experiment.task)
-        configure = Configurer(experiment, self._overrides, self._registry)
+        tuning = [self._suite_tuning, to_tune(experiment.tune), self._user_tuning]
+        configure = Configurer(experiment, self._overrides, tuning, self._registry)
         names, metrics = self._algorithm_names(experiment, kind), configure.metrics()
         seeds = dict.fromkeys(choices.seeds or experiment.seeds or self._suite.seeds)
         datasets, tasks = configure.datasets(kind, list(choices.datasets)), configure.tasks(kind)
         labels = {"table": experiment.table, "baseline": experiment.baseline}
         labels["rank_by"] = self._rank_by(experiment, kind, metrics)
+        labels["against"] = choices.against or experiment.against or self._suite.against
         for dataset, task in product(datasets, tasks if names else []):
             entrants = [entrant for name in names for entrant in configure.entrants(name, task)]
             lacking = task.unavailable() or dataset.unavailable()
@@ -143,7 +174,8 @@ class Planner:
                     given=entrant.given,
                     verdict=Result("skipped", lacking) if lacking else entrant.verdict,
                 )
-                yield from self._on_devices(case)
+                for placed in self._on_devices(case):
+                    yield _with_trials(placed, entrant, task) if entrant.trials else placed
 
     def _rank_by(self, experiment: Experiment, task: type[Task], metrics: Sequence[Metric]) -> str:
         """What ranks the experiment in place of its task's own measure. Empty if nothing does."""
@@ -159,7 +191,8 @@ class Planner:
             return None, False
         if self._choices.budget is None:
             return experiment.budget, False
-        return self._choices.budget, "iterations" not in self._overrides.of(entrant.algorithm)
+        asked = self._overrides.of(entrant.algorithm) | entrant.tuned
+        return self._choices.budget, "iterations" not in asked
 
     def _fitting(self, task: type[Task]) -> list[str]:
         """The algorithms that take part in a task. Broken plugins do, so that each leaves a row."""
@@ -196,6 +229,29 @@ class Planner:
             yield replace(
                 case, device=device, verdict=Result("skipped", reason) if reason else case.verdict
             )
+
+
+def _with_trials(case: Case, entrant: Entrant, whole: Task) -> Case:
+    """The case with its trials. Those run on the `whole` task, so its images share one choice."""
+    trials = [
+        replace(
+            case, task=whole, algorithm=x.algorithm, given=x.given, verdict=x.verdict, is_trial=True
+        )
+        for x in entrant.trials
+    ]
+    labels = case.labels | {"tuned": json.dumps(entrant.tuned)}
+    return replace(case, labels=labels, trials=() if case.verdict else tuple(trials))
+
+
+def catalogue_for(cases: Sequence[Case]) -> Catalogue:
+    """What the plugins of these cases declare, and say of themselves."""
+    tasks = list(dict.fromkeys(type(case.task) for case in cases))
+    metrics = {id(metric): metric for case in cases for metric in case.metrics}
+    plugins = {id(x): x for case in cases for x in (case.dataset, case.task, case.algorithm) if x}
+    # A user's file is a dataset of any name, and must not replace another plugin's description.
+    ordered = sorted(plugins.values(), key=lambda plugin: not isinstance(plugin, Dataset))
+    described = {plugin.name: description_of(type(plugin)) for plugin in ordered}
+    return catalogue_of(tasks, list(metrics.values())) | Catalogue(descriptions=described)
 
 
 def catalogue_of(tasks: Sequence[type[Task]], metrics: Sequence[Metric]) -> Catalogue:

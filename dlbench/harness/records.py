@@ -22,6 +22,7 @@ from .provenance import environment_id
 from .suite import Suite
 
 RUN_FILES = ("run.json", "results.csv", "curves.csv", "provenance.json")
+TRIALS = "trials.csv"
 
 
 def record_name(case_id: str, case: Case, environment: dict[str, Any]) -> str:
@@ -62,11 +63,28 @@ def write_case(
 
 
 def write_plan(
-    folder: Folder, suite: Suite, catalogue: Catalogue, cases: list[Content], pending: list[str]
+    folder: Folder,
+    suite: Suite,
+    command: str,
+    catalogue: Catalogue,
+    cases: list[Content],
+    pending: list[str],
 ) -> None:
     """Write run.json. `cases` holds each row's record and labels; `pending` has yet to run."""
     plan = {"suite": suite.name, "title": suite.title, "cases": cases, "pending": pending}
-    folder.write("run.json", formats.dumps(plan | {"catalogue": catalogue.to_stored()}))
+    plan |= {"commands": [command], "catalogue": catalogue.to_stored()}
+    folder.write("run.json", formats.dumps(plan))
+
+
+def write_trials(folder: Folder, rows: list[Content]) -> None:
+    """Write the validation scores of a run's trials. With none, an earlier run's are removed."""
+    import pandas as pd
+
+    if rows:
+        with folder.writing(TRIALS) as scratch:
+            write_csv(pd.DataFrame(rows).assign(format_version=formats.FORMAT_VERSION), scratch)
+    elif folder.owned([TRIALS]):
+        folder.remove(TRIALS)
 
 
 def write_tables(folder: Folder, run: Run) -> None:
@@ -74,4 +92,4 @@ def write_tables(folder: Folder, run: Run) -> None:
         with folder.writing(name) as scratch:
             write_csv(table, scratch)
     about = {"title": run.title, "machines": run.machines, "catalogue": run.catalogue.to_stored()}
-    folder.write("provenance.json", formats.dumps(about))
+    folder.write("provenance.json", formats.dumps(about | {"commands": list(run.commands)}))

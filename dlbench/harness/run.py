@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,11 +19,12 @@ from dlbench.plugin import unpackaged
 from dlbench.store import reading
 from dlbench.store.folder import Folder
 
-from . import case_loop, executors, records
+from . import case_loop, executors, records, tuning
 from . import suite as suites
 from .cluster import Cluster
+from .command_line import command_line
 from .grids import listed
-from .plan import Choices, Planner, catalogue_of
+from .plan import Choices, Planner, catalogue_for
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,6 +63,7 @@ def run(
     keep_columns: bool = False,
     labels: str | None = None,
     settings: Mapping[str, Any] | None = None,
+    tune: Mapping[str, Any] | None = None,
     seeds: int | Iterable[int] | None = None,
     dtype: str | None = None,
     device: str = "auto",
@@ -70,6 +73,7 @@ def run(
     budget: float | str | None = None,
     timeout: float | str | None = None,
     rank_by: str | None = None,
+    against: str | type[Plugin] | None = None,
     fresh: bool = False,
     progress: Callable[[case_loop.Progress], None] | None = None,
     notify: Callable[[str], None] = print,
@@ -95,6 +99,8 @@ def run(
         labels: The class of each signal in `data`: a CSV column, an array of the same file, or a
             .npy file.
         settings: Values, or lists of values, under names such as "ak-svd.n_atoms".
+        tune: Lists of values under such names. Each case chooses among them on validation data,
+            and only its choice is scored on the test data.
         seeds: How many seeds, or the seeds themselves.
         dtype: "float32" or "float64", in place of the suite's precision.
         device: "cpu" or "gpu". "auto" runs each algorithm on every device that it has.
@@ -104,10 +110,12 @@ def run(
         budget: The same time for every learner, as seconds or as text such as "10s".
         timeout: The deadline of one case.
         rank_by: A measure or metric that decides who wins, in the tasks that have it.
+        against: An algorithm that the report tests every other against.
         fresh: Run every case again, and reuse none.
         progress: Called with the counts of cases whenever one ends.
         notify: Called with each notice, such as how a file was read.
     """
+    arguments = dict(locals())
     from dlbench.report import write_report  # pandas is slow to import
     from dlbench.report.file_names import report_files
 
@@ -160,24 +168,26 @@ def run(
             guest_tasks=[cls.name for cls in added if issubclass(cls, Task)],
             datasets=[named(choice) for choice in listed(datasets)],
             overrides=settings or {},
+            tune=tune or {},
             seeds=_seeds(seeds),
             dtype=dtype,
             device=device,
             rank_by=rank_by or "",
+            against=named(against or ""),
         )
+        command = command_line(arguments | {"seeds": choices.seeds})
         with closing(_executor(threads, jobs, scheduler, device != "cpu", notify)) as executor:
             cases = Planner(loaded, choices, known, executor.gpu_problem).cases()
-            catalogue = catalogue_of(
-                list(dict.fromkeys(type(case.task) for case in cases)),
-                list({id(x): x for case in cases for x in case.metrics}.values()),
-            )
+            catalogue = catalogue_for(cases)
             if rank_by:
                 catalogue.check_ranking(rank_by)
-            later = report_files(catalogue.tasks)
+            later = report_files(catalogue.tasks, folder)
+            later += [records.TRIALS] if any(case.trials for case in cases) else []
             report = progress or (lambda _: None)
-            case_loop.execute(
-                loaded, cases, catalogue, known, folder, later, executor, deadline, fresh, report
-            )
+            loop = case_loop.Loop(known, folder, later, executor, deadline, fresh, report)
+            cases, trials = tuning.tune(cases, catalogue, loop)
+            loop.run(cases, partial(records.write_plan, folder, loaded, command, catalogue))
+        records.write_trials(folder, trials)
         results = reading.Store(folder.path).load()
         records.write_tables(folder, results)
         write_report(results, folder, notify)

@@ -35,6 +35,8 @@ class Experiment(msgspec.Struct, frozen=True):
     """Parameters for every algorithm that has one of that name."""
     params: dict[str, Values] = {}
     """Parameters for one algorithm, coder or metric, under its name."""
+    tune: Values = {}
+    """Parameters to choose on validation data: lists under OWNER.NAME, or under a bare NAME."""
     dtype: Precision | list[Precision] | None = None
     """The precision. By default it is the dataset's."""
     seeds: Seeds | None = None
@@ -46,6 +48,8 @@ class Experiment(msgspec.Struct, frozen=True):
     """The measure or metric that decides who wins, in place of the task's own."""
     baseline: str = ""
     """The algorithm that the others' times are divided by."""
+    against: str = ""
+    """The algorithm that the others are tested against."""
 
 
 class OtherTasks(msgspec.Struct, frozen=True):
@@ -63,6 +67,10 @@ class Suite(msgspec.Struct, frozen=True):
     published: str = ""
     """A CSV file, beside the suite, of values to show next to ours."""
     other_tasks: OtherTasks | None = None
+    tune: Values = {}
+    """As in an experiment, for all of them."""
+    against: str = ""
+    """As in an experiment, for all of them."""
     name: str = ""
 
 

@@ -67,8 +67,11 @@ class _Tracked:
     param_names = ("device",)
     timeout, rounds, repeat, number, warmup_time = 300, 1, 7, 1, 0
     about: tuple[Kind, str, dict[str, Any], bool]
+    ready = ""
 
     def setup(self, device: str) -> None:
+        if self.ready == device:  # asv sets up again before each sample
+            return
         kind, name, settings, has_gpu = self.about
         if device == "gpu" and not (has_gpu and _gpu_works()):
             raise NotImplementedError("no GPU")  # asv's way to skip
@@ -84,6 +87,7 @@ class _Tracked:
             if str(error).startswith(("Unknown learner", "Unknown algorithm", "Unknown coder")):
                 raise NotImplementedError("not in this commit") from None
             raise
+        self.ready = device
 
     def run(self) -> Any:
         result = self.work()

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import base64
 from collections.abc import Callable
 from functools import reduce
 from operator import or_
-from pathlib import Path
-from typing import Any
 
-import jinja2
 import pandas as pd
 
 from dlbench.core.errors import InputError
-from dlbench.store.columns import FAILURES
 from dlbench.store.folder import Folder
 from dlbench.store.reading import Run
 
-from . import comparisons, exports, file_names, labels, overview, paper_grids, tables
-from .verdicts import verdict
+from . import exports, file_names, labels
+from .contents import Contents
+from .view import View
 
 
 def combine(runs: list[Run]) -> Run:
@@ -45,60 +41,57 @@ def combine(runs: list[Run]) -> Run:
         [store for run in runs for store in run.stores],
         reduce(or_, (run.catalogue for run in runs)),
         sum(run.missing for run in runs),
+        tuple(dict.fromkeys(command for run in runs for command in run.commands)),
     )
 
 
-def _provenance(machine: dict[str, Any]) -> tables.Table:
-    facts = {
-        name: ", ".join(f"{k} {v}" for k, v in value.items() if v)
-        if isinstance(value, dict)
-        else value
-        for name, value in machine.items()
-    }
-    rows = [[tables.Cell(name), tables.Cell(str(value))] for name, value in facts.items() if value]
-    return tables.Table(machine["cpu"], ["", ""], rows, sortable=False)
-
-
-def write_report(run: Run, folder: Folder, notify: Callable[[str], None] = print) -> None:
-    """Write report.html, tables.md, tables.tex and the figures. `notify` hears of any left out."""
-    from .figure_files import save_charts, undrawable
+def write_report(
+    run: Run,
+    folder: Folder,
+    notify: Callable[[str], None] = print,
+    view: View | None = None,
+    pdf: bool = False,
+) -> None:
+    """Write the page, the tables and the figures. `notify` hears of anything that is left out."""
+    from . import figure_files, page, paper, style  # Matplotlib is slow to import
 
     tasks = {task: run.catalogue.layout(task) for task in run.table["task"].unique()}
-    folder.reserve(file_names.report_files(tasks))
-    # A figure of an earlier run would pass for one of this run.
-    earlier = [*file_names.figure_files(run.catalogue.tasks), *folder.written(file_names.FIGURES)]
-    kept = undrawable(tasks) if [store.folder for store in run.stores] == [folder.path] else []
-    for name in folder.owned(dict.fromkeys(x for x in earlier if x.rpartition(".")[0] not in kept)):
-        folder.remove(name)
-    table = labels.labelled(run.table)
-    found = comparisons.comparisons(table, run.catalogue)
-    shown = [
-        *(each.table() for each in overview.overviews(table, run.catalogue)),
-        *paper_grids.grids(table, run.catalogue),
-        *(tables.ranking(comparison, full=True) for comparison in found),
-    ]
-    heading = f"# {exports.escape_markdown(run.title)}\n"
-    folder.write("tables.md", "\n".join([heading, *map(exports.markdown, shown)]))
-    folder.write("tables.tex", "\n".join(map(exports.latex, shown)))
-    saved, undrawn = save_charts(run, table, found, folder)
-    for note in undrawn:
-        notify(note)
-    figures = [
-        (path.stem, caption, base64.b64encode(path.read_bytes()).decode())
-        for path, caption in saved
-    ]
-    blas = "; ".join(sorted({x for text in table["blas"].unique() for x in text.split("; ") if x}))
-    source = Path(__file__).with_name("page.html").read_text("utf-8")
-    page = jinja2.Template(source, autoescape=True, trim_blocks=True).render(
-        title=run.title,
-        counts=", ".join(f"{n} {status}" for status, n in table["status"].value_counts().items()),
-        failed=int(table["status"].isin(FAILURES).sum()),
-        verdicts=[(", ".join(filter(None, [x.task, x.short_title])), verdict(x)) for x in found],
-        tables=shown,
-        glossary=tables.glossary(found),
-        figures=figures,
-        undrawn=undrawn,
-        problems=tables.plain("Cases without a result", comparisons.problems(table)),
-        provenance=[_provenance(machine | {"blas loaded": blas}) for machine in run.machines],
+    contents = Contents(run.table, run.catalogue, view)
+    if pdf:
+        paper.check_compiler()
+    folder.reserve(
+        [*file_names.report_files(tasks, folder), *([paper.SOURCE, paper.PDF] if pdf else [])]
     )
-    folder.write("report.html", page.lstrip())
+    shown = [
+        label for each in [*contents.comparisons, *contents.drawn] for label in sorted(each.ranking)
+    ]
+    looks = style.Looks(shown, contents.view.width)
+    figures, notes = figure_files.render_all(run, contents, looks)
+    notes += [note for section in contents.sections for note in section.notes]
+    for note in notes:
+        notify(note)
+
+    parts, heading = paper.Parts.of(contents), f"# {exports.escape_markdown(run.title)}\n"
+    texts = parts.files()
+    texts["tables.md"] = "\n".join([heading, *map(exports.markdown, contents.tables(full=True))])
+    if pdf:
+        texts[paper.SOURCE] = paper.document(run.title, contents, parts, figures)
+    files = {name: text.encode() for name, text in texts.items()}
+    files |= {name: content for figure in figures for name, content in figure.files.items()}
+    files["report.html"] = page.page(run, contents, figures, looks, notes, files).encode()
+    folder.reserve(files)
+
+    # A file of an earlier report would pass for one of this.
+    earlier = [*file_names.figure_files(run.catalogue.tasks), paper.SOURCE, paper.PDF]
+    earlier += [*folder.written(file_names.FIGURES), *folder.written(file_names.LATEX)]
+    in_place = [store.folder for store in run.stores] == [folder.path]
+    kept = figure_files.undrawable(tasks) if in_place else []
+    stale = [
+        x for x in dict.fromkeys(earlier) if x not in files and x.rpartition(".")[0] not in kept
+    ]
+    for name in folder.owned(stale):
+        folder.remove(name)
+    for name, content in files.items():
+        folder.write(name, content)
+    if pdf:
+        paper.compile_pdf(folder)

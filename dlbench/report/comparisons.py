@@ -14,15 +14,17 @@ import pandas as pd
 from dlbench.core.layout import Layout
 from dlbench.core.measures import Measure
 from dlbench.core.parameters import show
+from dlbench.kernels.arrays import Array
 from dlbench.store.catalogue import Catalogue
+from dlbench.store.columns import FAILURES
 
 from .labels import GROUP, varying
-from .statistics import Estimate, estimate, paired
+from .statistics import LEVEL, Estimate, estimate
 
 ROUNDING = 1e-6
 """A relative difference below this is rounding, however consistent it is."""
-SIGN_TEST = 6
-"""So many differences of one sign show a real one at the 95% level, whatever their sizes."""
+PARTS = "table", "dataset", "precision"
+"""What tells a task's comparisons apart, besides their settings."""
 
 
 def rounding_floor(rows: pd.DataFrame) -> pd.Series:
@@ -31,19 +33,52 @@ def rounding_floor(rows: pd.DataFrame) -> pd.Series:
     return (4 * epsilon * rows["data_rms"]).fillna(0).clip(lower=1e-300)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Comparison:
     """Rivals on one problem."""
 
     task: str
-    title: str
-    short_title: str
-    """Only what sets it apart from the task's other comparisons."""
+    apart: dict[str, Any]
+    """What sets it apart from the task's other comparisons: its table, data or settings."""
     rows: pd.DataFrame
     """Its `ok` rows."""
+    failed: list[str]
+    """The rivals with a case that failed."""
     layout: Layout
     measures: dict[str, Measure]
     """The measures that any of its rows has, in the order of its table."""
+
+    def value(self, column: str) -> Any:
+        """The value of a column in which all its rows agree."""
+        return self.rows[column].iloc[0]
+
+    @cached_property
+    def asked(self) -> dict[str, Any]:
+        """Its settings, and the parameters of its dataset."""
+        return json.loads(self.value("settings"))
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """The same, with the sizes that the data really had, which can be smaller."""
+        found = {
+            name: int(self.rows[column].min())
+            for name, column in self.layout.sizes.items()
+            if name in self.asked and column in self.rows and self.rows[column].notna().any()
+        }
+        shape = signal_shape(self.rows.iloc[-1])
+        if len(shape) == 2:
+            return self.asked | found | {"patch": "x".join(map(str, shape))}
+        settings = {name: value for name, value in self.asked.items() if name != "patch"}
+        return {"n_features": shape[0]} | settings | found
+
+    @property
+    def title(self) -> str:
+        parts = [*map(self.value, PARTS), show(self.settings)]
+        return f"{self.task}: {', '.join(filter(None, parts))}"
+
+    def labels_where(self, chosen: pd.Series) -> list[str]:
+        """The rivals that have any of the chosen rows."""
+        return list(self.rows["label"][chosen].unique())
 
     @cached_property
     def measure(self) -> Measure:
@@ -59,19 +94,33 @@ class Comparison:
         return next(judges, self.measure)
 
     @cached_property
-    def _cases(self) -> dict[str, pd.DataFrame]:
-        """For each rival, its numbers by seed and image. Repeats of one case count once."""
-        numbers = self.rows.groupby(["label", "seed", "image"]).mean(numeric_only=True)
-        return {label: numbers.loc[label] for label in self.rows["label"].unique()}
+    def _cases(self) -> dict[str, dict[str, Array]]:
+        """For each rival and measure, one value a case, or NaN. Repeats of a case count once."""
+        names = list(dict.fromkeys([*self.measures, self.measure.name, "n_atoms"]))
+        numbers = self.rows.groupby(["label", "seed", "image"])[names].mean()
+        labels = sorted(self.rows["label"].unique())
+        wide = numbers.unstack("label").to_numpy(float).reshape(-1, len(names), len(labels))
+        return {
+            label: dict(zip(names, wide[..., labels.index(label)].T, strict=True))
+            for label in self.rows["label"].unique()
+        }
 
     def estimate(self, label: str, column: str) -> Estimate:
         """A rival's mean in a column, with its interval."""
-        return estimate(self._cases[label][column])
+        return estimate(self._cases[label].get(column, np.empty(0)))
 
     def difference(self, label: str, other: str) -> Estimate:
         """The paired difference between two rivals, in the measure that ranks."""
-        name = self.measure.name
-        return paired(self._cases[label][name], self._cases[other][name])
+        first, second = (self._cases[x][self.measure.name] for x in (label, other))
+        with np.errstate(invalid="ignore"):  # two infinite scores
+            return estimate(first - second)
+
+    def tested(self, label: str, other: str) -> Estimate:
+        """The difference that is tested. Timing noise is a factor, so for times it is of logs."""
+        if self.measure.kind != "seconds":
+            return self.difference(label, other)
+        first, second = (self._cases[x][self.measure.name].clip(1e-12) for x in (label, other))
+        return estimate(np.log(first / second))
 
     @cached_property
     def n_cases(self) -> int:
@@ -84,7 +133,7 @@ class Comparison:
 
     def is_complete(self, label: str) -> bool:
         """Whether the rival has the measure that ranks in every case."""
-        return self._cases[label][self.measure.name].count() == self.n_cases
+        return self.estimate(label, self.measure.name).count == self.n_cases
 
     @cached_property
     def ranking(self) -> list[str]:
@@ -96,24 +145,26 @@ class Comparison:
 
         return sorted(self._cases, key=place)
 
-    def beats(self, label: str, other: str) -> bool:
-        """Whether `label` is better than `other` by more than the noise."""
-        measure = self.measure
-        if measure.kind == "seconds":  # timing noise is a factor, and not a sum
-            gap = paired(*(np.log(self._cases[x][measure.name]) for x in (label, other)))
-            return gap.sign == -measure.sign
-        if measure.kind == "error" and self.estimate(other, measure.name).mean < self.floor:
-            return False
-        gap = self.difference(label, other)
-        if (
-            measure.kind == "score"
-            and gap.count < SIGN_TEST
-            and gap.margin < ROUNDING * abs(gap.mean)
-        ):
+    def p_value(self, label: str, other: str) -> float:
+        """The paired, two-sided test that two rivals are equal in the measure that ranks."""
+        measure, gap = self.measure, self.tested(label, other)
+        if measure.kind == "seconds":
+            return gap.p_value
+        own, theirs = (self.estimate(x, measure.name) for x in (label, other))
+        if measure.kind == "error" and max(own.mean, theirs.mean) < self.floor:
+            return 1.0
+        if not abs(gap.mean) > ROUNDING * abs(own.mean):
+            return 1.0
+        is_constant = gap.error < ROUNDING * abs(gap.mean)
+        if is_constant and measure.kind == "score" and own.error > ROUNDING * abs(gap.mean):
             # Scores that count things can differ by the same amount a few times by chance.
-            return not self.estimate(label, measure.name).margin and gap.sign == -measure.sign
-        is_real = abs(gap.mean) > ROUNDING * abs(self.estimate(label, measure.name).mean)
-        return is_real and gap.sign == -measure.sign
+            return 2.0 ** (1 - gap.count)  # the sign test
+        return gap.p_value
+
+    def p_better(self, label: str, other: str) -> float:
+        """That p-value if `label` is the better of the two, and otherwise 1."""
+        is_better = self.measure.sign * self.tested(label, other).mean < 0
+        return self.p_value(label, other) if is_better else 1.0
 
     @cached_property
     def contenders(self) -> list[str]:
@@ -124,21 +175,7 @@ class Comparison:
     def leaders(self) -> list[str]:
         """The best rival, and all that it does not clearly beat."""
         best, *rest = self.contenders
-        return [best, *(label for label in rest if not self.beats(best, label))]
-
-
-def _as_run(settings: dict[str, Any], rows: pd.DataFrame, layout: Layout) -> dict[str, Any]:
-    """The settings, with the sizes that the data really had, which can be smaller."""
-    found = {
-        name: int(rows[column].min())
-        for name, column in layout.sizes.items()
-        if name in settings and column in rows and rows[column].notna().any()
-    }
-    shape = signal_shape(rows.iloc[-1])
-    if len(shape) == 2:
-        return settings | found | {"patch": "x".join(map(str, shape))}
-    settings = {name: value for name, value in settings.items() if name != "patch"}
-    return {"n_features": shape[0]} | settings | found
+        return [best, *(label for label in rest if self.p_better(best, label) >= LEVEL)]
 
 
 def signal_shape(row: pd.Series) -> tuple[int, ...]:
@@ -154,27 +191,25 @@ def signal_shape(row: pd.Series) -> tuple[int, ...]:
 def comparisons(table: pd.DataFrame, catalogue: Catalogue) -> list[Comparison]:
     """The comparisons in a `labelled` table, in the order that they ran."""
     found = []
+    failures = table[table["status"].isin(FAILURES)].groupby(GROUP)["label"].unique().to_dict()
     for task, rows in table[table["status"] == "ok"].groupby("task", sort=False):
         layout, measures = catalogue.layout(str(task)), catalogue.measures(str(task), table)
         differences = varying(rows["settings"].unique())
-        several = {name for name in ("table", "dataset", "precision") if rows[name].nunique() > 1}
-        for (_, name, dataset, settings, precision), members in rows.groupby(GROUP, sort=False):
-            parts = {"table": name, "dataset": dataset, "precision": precision}
+        several = [name for name in PARTS if rows[name].nunique() > 1]
+        for key, members in rows.groupby(GROUP, sort=False):
+            dataset, settings = members["dataset"].iloc[0], members["settings"].iloc[0]
             # A dataset's own parameters tell it apart only from itself with others.
             own = varying(rows[rows["dataset"] == dataset]["settings"].unique())[settings]
-            apart = {
-                key: value
-                for key, value in differences[settings].items()
-                if key in own or not key.startswith(f"{dataset}.")
+            apart = {name: members[name].iloc[0] for name in several} | {
+                name: value
+                for name, value in differences[settings].items()
+                if name in own or not name.startswith(f"{dataset}.")
             }
-            short = [*(text for part, text in parts.items() if part in several), show(apart)]
-            full = [name, dataset, precision, show(_as_run(json.loads(settings), members, layout))]
-            title = f"{task}: {', '.join(filter(None, full))}"
             present = {
                 x: measures[x] for x in measures if x in members and members[x].notna().any()
             }
-            short_title = ", ".join(filter(None, short))
-            found.append(Comparison(str(task), title, short_title, members, layout, present))
+            failed = list(failures.get(key, []))
+            found.append(Comparison(str(task), apart, members, failed, layout, present))
     return found
 
 

@@ -1,25 +1,14 @@
-"""Tables as Markdown and LaTeX, with users' text escaped."""
+"""Tables as Markdown and CSV, with users' text escaped."""
 
 from __future__ import annotations
 
+import csv
+import io
 import re
 
-from .tables import Table
+from dlbench.store.safe_csv import as_text
 
-LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",  # at the start of a row, these two would be read as part of the line break
-    "*": "{*}",
-    "±": r"$\pm$",
-    "†": r"\dag{}",
-    "‡": r"\ddag{}",
-    "\n": " ",
-}
+from .tables import Table
 
 
 def escape_markdown(text: str) -> str:
@@ -30,26 +19,22 @@ def markdown(table: Table) -> str:
     rows = [[escape_markdown(text) for text in row] for row in table.texts()]
     rows.insert(1, ["--:" if numeric else "---" for numeric in table.numeric()])
     lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    return (
-        f"## {escape_markdown(table.title)}\n\n{lines}\n\n{escape_markdown(table.caption)}".strip()
-        + "\n"
-    )
+    parts = [f"## {escape_markdown(table.title)}", lines, escape_markdown(table.caption)]
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def latex(table: Table) -> str:
-    """A `table` environment, which needs the booktabs package."""
-    escape = str.maketrans(LATEX)
-    header, *body = (
-        " & ".join(text.translate(escape) for text in row) + r" \\" for row in table.texts()
-    )
-    columns = "".join("r" if numeric else "l" for numeric in table.numeric())
-    lines = [
-        r"\begin{table}",
-        r"\centering\small",
-        rf"\caption{{{f'{table.title}. {table.caption}'.strip().translate(escape)}}}",
-        rf"\begin{{tabular}}{{{columns}}}",
-        *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
-        r"\end{tabular}",
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"
+def for_spreadsheet(table: Table, delimiter: str = ",") -> str:
+    """The table with each interval in a column of its own, so that numbers arrive as numbers."""
+    columns: list[list[str]] = []
+    for place, heading in enumerate(table.header):
+        cells = [row[place] for row in table.rows]
+        if not table.numeric()[place]:
+            columns.append([as_text(text) for text in [heading, *(cell.text for cell in cells)]])
+            continue
+        parts = [cell.text.replace(",", "").strip("! ").partition(" ± ") for cell in cells]
+        columns.append([as_text(heading), *(mean for mean, _, _ in parts)])
+        if any(margin for *_, margin in parts):
+            columns.append([as_text(f"{heading} ±"), *(margin for *_, margin in parts)])
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows(zip(*columns, strict=True))
+    return text.getvalue()

@@ -1,91 +1,125 @@
-"""Drawing the figures that a run's tasks declare, and saving them."""
+"""Drawing the figures that a run's tasks declare, in each format."""
 
 from __future__ import annotations
 
+import io
+import re
 from collections.abc import Iterator, Mapping
-from itertools import groupby
-from pathlib import Path
+from dataclasses import dataclass
+from typing import Any
 
 import matplotlib as mpl
-import pandas as pd
 
 from dlbench.core import figures
 from dlbench.core.errors import InputError, describe
 from dlbench.core.layout import Layout
 from dlbench.core.task import Task
 from dlbench.plugin import registry
-from dlbench.store.folder import Folder
 from dlbench.store.reading import Run
-from dlbench.store.safe_csv import write_csv
+from dlbench.store.safe_csv import csv_text
 
-from . import galleries, overview, plots
+from . import galleries, plots
 from .comparisons import Comparison
+from .contents import Contents, Section
 from .file_names import figure_stem
 from .style import STYLE, Chart, Looks
 
+WATERMARK: dict[str, Any] = {
+    "size": 24,
+    "alpha": 0.25,
+    "rotation": 30,
+    "ha": "center",
+    "va": "center",
+}
 
-def save_charts(
-    run: Run, table: pd.DataFrame, found: list[Comparison], folder: Folder
-) -> tuple[list[tuple[Path, str]], list[str]]:
-    """Each figure's PNG file and caption, and a note for each figure that could not be drawn."""
+
+@dataclass(frozen=True)
+class Rendered:
+    """A figure in every form that is saved or shown."""
+
+    task: str
+    stem: str
+    """Its path without a suffix."""
+    caption: str
+    files: dict[str, bytes]
+    """Its PNG, its PDF and any CSV, by their paths."""
+    svg: str
+
+    @classmethod
+    def of(cls, chart: Chart, task: str, stem: str) -> Rendered:
+        files = {} if chart.numbers is None else {f"{stem}.csv": csv_text(chart.numbers).encode()}
+        # With no dates and a fixed salt for the SVG's names, the same results give the same files.
+        metadata = {"png": {}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
+        for suffix, facts in metadata.items():
+            with mpl.rc_context({"svg.hashsalt": stem}), io.BytesIO() as buffer:
+                background = "none" if suffix == "svg" else "white"
+                chart.figure.savefig(
+                    buffer, format=suffix, dpi=300, metadata=facts, facecolor=background
+                )
+                files[f"{stem}.{suffix}"] = buffer.getvalue()
+            chart.figure.set_layout_engine("none")  # it is laid out now, and that is the slow part
+        return cls(task, stem, chart.caption, files, _inline(files.pop(f"{stem}.svg").decode()))
+
+
+def _inline(svg: str) -> str:
+    """The SVG for a page that holds several: Matplotlib's names for groups would be repeated."""
+    svg = re.sub(r"<metadata>.*?</metadata>", "", svg[svg.index("<svg") :], flags=re.S)
+    svg = re.sub(r'<g id="(series|key)-(\d+)"', r'<g data-\1="\2"', svg)
+    return re.sub(r'<g id="[^"]*"', "<g", re.sub(r"\n\s*", " ", svg))
+
+
+def render_all(run: Run, contents: Contents, looks: Looks) -> tuple[list[Rendered], list[str]]:
+    """Every figure of the report, and a note for each that could not be drawn."""
     notes: list[str] = []
+    rendered = []
     with mpl.rc_context(STYLE):
-        saved = [
-            (save(chart, folder, figure_stem(chart.name, task)), chart.caption)
-            for task, chart in _charts(run, table, found, notes)
-        ]
-    return saved, notes
-
-
-def save(chart: Chart, folder: Folder, stem: str) -> Path:
-    """Write the figure as PDF and PNG, and its numbers as CSV. Return the PNG's path."""
-    if chart.numbers is not None:
-        with folder.writing(f"{stem}.csv") as scratch:
-            write_csv(chart.numbers, scratch)
-    for suffix in ("png", "pdf"):
-        with folder.writing(f"{stem}.{suffix}") as scratch:
-            chart.figure.savefig(scratch, dpi=110)
-        chart.figure.set_layout_engine(None)  # it is laid out now, and that is the slow part
-    return folder.path / f"{stem}.png"
+        for section in contents.sections:
+            for chart in _charts(run, contents, section, looks, notes):
+                if (run.table["suite"] == "quick").any():
+                    chart.figure.text(0.5, 0.5, "SMOKE RUN", in_layout=False, **WATERMARK)
+                stem = figure_stem(chart.name, section.task)
+                rendered.append(Rendered.of(chart, section.task, stem))
+    return rendered, notes
 
 
 def _charts(
-    run: Run, table: pd.DataFrame, found: list[Comparison], notes: list[str]
-) -> Iterator[tuple[str, Chart]]:
-    looks = Looks(table[table["status"] == "ok"])
-    prefix = "SMOKE RUN. " if (table["suite"] == "quick").any() else ""
-    overviews = list(overview.overviews(table, run.catalogue))
-
-    def draw(wanted: figures.Figure, group: list[Comparison]) -> Iterator[Chart]:
+    run: Run, contents: Contents, section: Section, looks: Looks, notes: list[str]
+) -> Iterator[Chart]:
+    if section.robustness:
+        yield plots.heat_maps(section.robustness, looks.width)
+    for setting in dict.fromkeys(each.setting for each in section.sweeps):
+        yield plots.sweep([each for each in section.sweeps if each.setting == setting], looks)
+    group = [each for each in contents.drawn if each.task == section.task]
+    untrained = {
+        label
+        for each in group
+        for label, name in each.rows[["label", "algorithm"]].drop_duplicates().to_numpy()
+        if run.catalogue.description(name).untrained
+    }
+    for wanted in group[0].layout.figures if group else []:
         match wanted:
             case figures.Frontier():
-                yield from plots.frontier(wanted, group, looks, prefix)
+                yield from plots.frontier(wanted, group, looks, untrained)
             case figures.Convergence():
-                yield from plots.convergence(wanted, group, run.curves, looks, prefix)
-            case figures.Sweep():
-                yield from plots.sweep(wanted, group, looks, prefix)
+                yield from plots.convergence(wanted, group, run.curves, looks, untrained)
             case figures.AtomGallery():
-                yield from galleries.atoms(wanted, group[0], run.stores, prefix)
+                yield from galleries.atoms(wanted, group[0], run.stores, looks.width)
             case figures.PictureGallery():
-                yield from galleries.pictures(wanted, group[len(group) // 2], run.stores, prefix)
+                middle = group[len(group) // 2]
+                yield from galleries.pictures(wanted, middle, run.stores, looks.width)
             case figures.CustomFigure():
-                try:
-                    if not (drawable := _with_code(wanted, group[0].task)):
-                        raise InputError(
-                            "it needs the task's code. Install that, or pass --plugin."
-                        )
-                    yield from plots.custom(drawable, group, prefix)
-                except Exception as error:  # the task's own code must not cost the report
-                    notes.append(
-                        f"{wanted.name}, of {group[0].task}, is not drawn: {describe(error)}"
-                    )
+                yield from _custom(wanted, group, looks, notes)
 
-    for task, members in groupby(found, lambda comparison: comparison.task):
-        group = list(members)
-        if own := [each for each in overviews if each.task == task]:
-            yield task, plots.heat_maps(own[: plots.MAX_PANELS], prefix)
-        for wanted in group[0].layout.figures:
-            yield from ((task, chart) for chart in draw(wanted, group))
+
+def _custom(
+    stored: figures.CustomFigure, group: list[Comparison], looks: Looks, notes: list[str]
+) -> Iterator[Chart]:
+    try:
+        if not (drawable := _with_code(stored, group[0].task)):
+            raise InputError("it needs the task's code. Install that, or pass --plugin.")
+        yield plots.custom(drawable, group, looks)
+    except Exception as error:  # the task's own code must not cost the report
+        notes.append(f"{stored.name}, of {group[0].task}, is not drawn: {describe(error)}")
 
 
 def undrawable(tasks: Mapping[str, Layout]) -> list[str]:

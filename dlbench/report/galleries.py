@@ -10,30 +10,32 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from dlbench.api.loading import load_dictionary
 from dlbench.core.figures import AtomGallery, PictureGallery
-from dlbench.core.parameters import show
 from dlbench.data.mosaics import MAX_SHOWN, mosaic
 from dlbench.kernels.arrays import Array
 from dlbench.store.reading import Store
 
+from . import captions
 from .comparisons import Comparison, signal_shape
-from .style import Chart
+from .style import FONT_SIZE, Chart
 
 
-def gallery(images: dict[str, Array], heading: str, limits: tuple[float, float]) -> Figure:
-    columns = min(len(images), 4 if len(images) <= 12 else 6)
-    rows = math.ceil(len(images) / columns)
-    figure = Figure((max(2.5 * columns, 5), 2.7 * rows + 0.3), layout="constrained")
-    figure.suptitle(heading)
+def gallery(images: dict[str, Array], limits: tuple[float, float], width: float) -> Figure:
+    columns = min(len(images), math.ceil(math.sqrt(len(images) * width / 4.5)))
+    rows, side = math.ceil(len(images) / columns), width / columns
+    tight = ConstrainedLayoutEngine(h_pad=0.02, w_pad=0.02, hspace=0, wspace=0)
+    figure = Figure((width, (min(side, 2.4) + 0.2) * rows), layout=tight)
     for i, (title, image) in enumerate(images.items()):
         ax = figure.add_subplot(rows, columns, i + 1)
         aspect: Any = "equal" if 0.2 < image.shape[0] / image.shape[1] < 5 else "auto"
         ax.imshow(
             image, cmap="gray", vmin=limits[0], vmax=limits[1], interpolation="none", aspect=aspect
         )
-        ax.set_title(textwrap.fill(title, 32), fontsize=9)
+        lines = (textwrap.fill(line, int(22 * side)) for line in title.splitlines())
+        ax.set_title("\n".join(lines), fontsize=FONT_SIZE - 2, pad=1.5)
         ax.set(xticks=[], yticks=[])  # the frame stays, since constant atoms are plain white
     return figure
 
@@ -55,7 +57,7 @@ def _first_case(
 
 
 def atoms(
-    wanted: AtomGallery, comparison: Comparison, stores: list[Store], prefix: str
+    wanted: AtomGallery, comparison: Comparison, stores: list[Store], width: float
 ) -> Iterator[Chart]:
     images = {}
     for row, path in _first_case(comparison, stores, Store.dictionary_path):
@@ -63,16 +65,15 @@ def atoms(
         shape = signal_shape(row)
         is_patch = len(shape) == 2 and math.prod(shape) == dictionary.shape[1]
         whole = mosaic(dictionary, (shape[0], shape[1]) if is_patch else None)
-        images[f"{row['label']}: {dictionary.shape[0]} atoms"] = whole
+        images[f"{row['label']}\n{dictionary.shape[0]} atoms"] = whole
     if images:
         caption = f"The dictionaries of the first seed, with at most {MAX_SHOWN} atoms of each."
-        dataset = comparison.rows["dataset"].iloc[0]
-        heading = f"{prefix}{comparison.task}: the atoms learned from {dataset}"
-        yield Chart(wanted.name, caption, gallery(images, heading, (-1, 1)))
+        caption = f"{caption} {captions.setup([comparison])}"
+        yield Chart(wanted.name, caption, gallery(images, (-1, 1), width))
 
 
 def pictures(
-    wanted: PictureGallery, comparison: Comparison, stores: list[Store], prefix: str
+    wanted: PictureGallery, comparison: Comparison, stores: list[Store], width: float
 ) -> Iterator[Chart]:
     images: dict[str, Array] = {}
     measure = comparison.measure
@@ -81,11 +82,8 @@ def pictures(
             images = images or {name: stored[name] for name in stored if name != wanted.result}
             if wanted.result in stored:
                 score = f"{measure.heading} {measure.text(row[measure.name])}"
-                images[f"{row['label']}: {score}"] = stored[wanted.result]
+                images[f"{row['label']}\n{score}"] = stored[wanted.result]
     if images:
-        first = comparison.rows.iloc[0]
-        settings = show({name: float(first[name]) for name in comparison.layout.columns})
-        heading = (
-            f"{prefix}{comparison.task}: {', '.join(filter(None, [first['image'], settings]))}"
-        )
-        yield Chart(wanted.name, wanted.caption, gallery(images, heading, (0, 255)))
+        image = f"The image is {name}." if (name := comparison.value("image")) else ""
+        caption = " ".join(filter(None, [wanted.caption, image, captions.setup([comparison])]))
+        yield Chart(wanted.name, caption, gallery(images, (0, 255), width))

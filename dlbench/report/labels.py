@@ -25,15 +25,32 @@ def varying(texts: Iterable[str]) -> dict[str, dict[str, Any]]:
     return {text: {x: found[x] for x in differ if x in found} for text, found in objects.items()}
 
 
+def with_choices_apart(table: pd.DataFrame) -> pd.DataFrame:
+    """Move what tuning chose to the column `tuned_choice`, so that all seeds are one rival."""
+    if "tuned_choice" in table:
+        return table.reset_index(drop=True)
+    texts, choices = [], []
+    for text, tuned in zip(table["params"], table["tuned"], strict=True):
+        params, grid = json.loads(text or "{}"), json.loads(tuned or "{}")
+        marks = {name: f"tuned:{'/'.join(map(str, values))}" for name, values in grid.items()}
+        texts.append(json.dumps(params | marks) if grid else text)
+        choices.append(show({name: params[name] for name in grid}))
+    return table.assign(params=texts, tuned_choice=choices).reset_index(drop=True)
+
+
 def labelled(table: pd.DataFrame) -> pd.DataFrame:
-    """The table with two more columns: each rival's `label`, and its `seconds` in all."""
-    table = table.reset_index(drop=True).assign(
+    """The table with more columns: each rival's `label`, and its `seconds` in all.
+
+    `on_grid` marks an algorithm that is in a comparison with several values of its parameters.
+    """
+    table = with_choices_apart(table).assign(
         seconds=lambda rows: rows[["learn_seconds", "encode_seconds"]].sum(axis=1, min_count=1)
     )
     keys = [
         *GROUP,
         "algorithm",
         "params",
+        "tuned",
         "device",
         "dtype",
         "budget",
@@ -50,7 +67,8 @@ def labelled(table: pd.DataFrame) -> pd.DataFrame:
         for kind in members:
             kind["label"] = _label(kind, members)
     table["label"] = kinds.merge(pd.DataFrame(distinct), how="left")["label"] if distinct else ""
-    return table
+    variants = table.groupby([*GROUP, "algorithm", table["tuned"] != ""])["params"]
+    return table.assign(on_grid=variants.transform("nunique") > 1)
 
 
 def _label(kind: dict[str, Any], members: list[dict[str, Any]]) -> str:

@@ -1,98 +1,63 @@
-"""asv's results as a table and a figure, since asv's own page needs a network."""
+"""The history as a figure, since asv's own page needs a network."""
 
 from __future__ import annotations
 
-import json
-import os
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Sequence
+from typing import Any
 
+import matplotlib as mpl
 import pandas as pd
+import seaborn as sns
 
-from dlbench.core.errors import InputError
+from .asv_results import COLUMNS, SERIES, label
+from .figure_files import Rendered
+from .style import INK, STYLE, Chart, Looks, log_axis
 
-if TYPE_CHECKING:
-    from .style import Chart
-
-MEASURES = {
-    "time_run": "seconds",
-    "peakmem_run": "peak bytes",
-    "track_rmse": "RMSE",
-    "track_one_minus_ssim": "1 - SSIM",
-}
+WIDTH = 8.0
+MOST_TICKS = 12
 
 
-def load_history(folder: str | os.PathLike[str] = "results/asv") -> pd.DataFrame:
-    """One row a commit, machine, algorithm, device and measure, oldest first.
+def draw(results: pd.DataFrame, order: Sequence[str], flagged: Collection[int]) -> Rendered:
+    """Each series as a multiple of its first value, with one panel a machine and measure.
 
-    Results of a workload that has since changed are left out.
+    `order` is git's, which settles it among commits of one date. The `flagged` rows get a ring.
     """
-    index = Path(folder, "benchmarks.json")
-    if not index.is_file():
-        raise InputError(f"{folder} holds no asv results; run `dlbench history` first.")
-    rows, path = [], index
-    try:
-        current = json.loads(index.read_bytes())
-        for path in sorted(
-            set(Path(folder).glob("*/*.json")) - set(Path(folder).glob("*/machine.json"))
-        ):
-            stored = json.loads(path.read_bytes())
-            about = {
-                "date": pd.to_datetime(stored["date"], unit="ms"),
-                "commit": stored["commit_hash"][:8],
-                "machine": f"{stored['params']['machine']} {stored['env_name']}",
-            }
-            for name, cells in stored["results"].items():
-                result = dict(zip(stored["result_columns"], cells, strict=False))
-                *_, cls, method = name.split(".")
-                if method in MEASURES and result.get("version") == current.get(name, {}).get(
-                    "version"
-                ):
-                    algorithm = cls.partition("_")[2].replace("_", "-")
-                    for device, value in zip(
-                        result["params"][0], result["result"] or [], strict=False
-                    ):
-                        found = {
-                            "device": device.strip("'"),
-                            "measure": MEASURES[method],
-                            "value": value,
-                        }
-                        rows.append(about | {"algorithm": algorithm} | found)
-    except (ValueError, KeyError) as error:
-        raise InputError(f"{path} is not as asv wrote it: {error}") from None
-    columns = ["date", "commit", "machine", "algorithm", "device", "measure", "value"]
-    table = pd.DataFrame(rows, columns=columns).astype({"value": float}).dropna()
-    return table.sort_values("date", kind="stable", ignore_index=True)
+    places = {commit: place for place, commit in enumerate(order)}
+    table = results.assign(place=results["hash"].map(places), flagged=results.index.isin(flagged))
+    table = table.dropna(subset="value").sort_values(["date", "place"])
+    commits = list(table["commit"].unique())
+    table["label"] = list(map(label, table["algorithm"], table["device"]))
+    table["step"] = table["commit"].map(commits.index)
+    table["ratio"] = table["value"] / table.groupby(SERIES)["value"].transform("first")
+    groups = dict(iter(table.groupby(["machine", "measure"])))
+    looks = Looks(sorted(set(table["label"])), WIDTH)
+    with mpl.rc_context(STYLE):
+        titles = [f"{measure}, on {machine}" for machine, measure in groups]
+        figure, axes = looks.panels(titles, most_across=2)
+        for rows, ax in zip(groups.values(), axes, strict=True):
+            _panel(rows, ax, looks)
+            ticks = range(0, len(commits), len(commits) // MOST_TICKS + 1)
+            ax.set_xticks(ticks, [commits[tick] for tick in ticks], rotation=30, ha="right")
+            ax.set_xlim(-0.5, len(commits) - 0.5)
+        looks.legend(figure, table["label"])
+        figure.suptitle("Lower is better. Bars are quartiles of times. A ring marks a regression.")
+        numbers = table[[*COLUMNS, "label", "ratio", "flagged"]]
+        return Rendered.of(Chart("history", "", figure, numbers), "", "history")
 
 
-def draw(history: pd.DataFrame) -> Chart:
-    """Each series as a multiple of its first value, with one panel a machine and measure."""
-    import seaborn as sns
-
-    from .style import Chart, Looks, panels
-
-    commits = list(history["commit"].unique())
-    table = history.assign(
-        label=history["algorithm"] + history["device"].map({"cpu": "", "gpu": " (gpu)"}),
-        step=history["commit"].map(commits.index),
-    )
-    table["ratio"] = table["value"] / table.groupby(["machine", "label", "measure"])[
-        "value"
-    ].transform("first")
-    groups, looks = dict(iter(table.groupby(["machine", "measure"]))), Looks(table)
-    figure, axes = panels(
-        [f"{measure}, on {machine}" for machine, measure in groups], "History: lower is better"
-    )
-    for rows, ax in zip(groups.values(), axes, strict=True):
-        for label, line in rows.groupby("label"):
-            sns.lineplot(line, x="step", y="ratio", ax=ax, estimator=None, **looks[str(label)])
-        ticks = range(0, len(commits), len(commits) // 12 + 1)
-        ax.set_xticks(ticks, [commits[tick] for tick in ticks], rotation=45, ha="right")
-        low, high = ax.get_ylim()
-        ax.set(
-            xlabel="commit",
-            ylabel="ratio to its first result",
-            ylim=(min(low, 0.98), max(high, 1.02)),
-        )
-    looks.legend(figure, table["label"])
-    return Chart("history", "", figure, table.drop(columns="step"))
+def _panel(rows: pd.DataFrame, ax: Any, looks: Looks) -> None:
+    # Rivals stand side by side, so that their bars do not hide each other.
+    shift = 0.4 * ((rows["label"].map(looks.numbers) + 0.5) / len(looks.numbers) - 0.5)
+    rows = rows.assign(x=rows["step"] + shift)
+    for name, line in rows.groupby("label"):
+        look, scale = looks[str(name)], line["ratio"] / line["value"]
+        sns.lineplot(line, x="x", y="ratio", ax=ax, estimator=None, **look)
+        ax.vlines(line["x"], scale * line["low"], scale * line["high"], look["color"])
+    flagged = rows[rows["flagged"]]
+    ax.scatter(flagged["x"], flagged["ratio"], s=90, facecolor="none", edgecolor=INK, zorder=3)
+    low, high = ax.get_ylim()
+    if 0 < 10 * rows["ratio"].min() < rows["ratio"].max():
+        log_axis(ax.yaxis)
+    else:
+        ax.set_ylim(min(low, 0.98), max(high, 1.02))
+    ax.set(xlabel="", ylabel="ratio to its first result")

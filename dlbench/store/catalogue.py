@@ -1,4 +1,4 @@
-"""What a run's tasks and metrics declared, which is all that the store and the report know of them.
+"""What a run's plugins declared, which is all that the store and the report know of them.
 
 It is stored with the results, so they can be read and drawn where those plugins are not installed.
 """
@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 
+from dlbench.core.descriptions import Description, description_of
 from dlbench.core.errors import InputError, unknown
 from dlbench.core.figures import Convergence
 from dlbench.core.layout import Layout
@@ -24,6 +25,8 @@ from . import columns
 class Catalogue(msgspec.Struct, frozen=True):
     tasks: dict[str, Layout] = {}
     metrics: dict[str, Measure] = {}
+    descriptions: dict[str, Description] = {}
+    """What each algorithm, task and dataset says of itself, by its name."""
 
     @classmethod
     def from_stored(cls, content: Any) -> Catalogue:
@@ -35,10 +38,14 @@ class Catalogue(msgspec.Struct, frozen=True):
 
     def to_stored(self) -> Any:
         tasks = {name: layout.storable() for name, layout in self.tasks.items()}
-        return msgspec.to_builtins(Catalogue(tasks, self.metrics))
+        return msgspec.to_builtins(msgspec.structs.replace(self, tasks=tasks))
 
     def __or__(self, other: Catalogue) -> Catalogue:
-        return Catalogue(self.tasks | other.tasks, self.metrics | other.metrics)
+        return Catalogue(
+            self.tasks | other.tasks,
+            self.metrics | other.metrics,
+            self.descriptions | other.descriptions,
+        )
 
     def check_names(self) -> None:
         """Refuse a measure, a metric or a repeated setting that would overwrite another column."""
@@ -64,6 +71,13 @@ class Catalogue(msgspec.Struct, frozen=True):
                 f"{name} cannot rank, since it does not say which way is better. Give it `better = "
                 '"lower"` or `better = "higher"`.'
             )
+
+    def description(self, name: str) -> Description:
+        """Results of 0.1.0 store none, so a built-in plugin's own stands in."""
+        if name in self.descriptions:
+            return self.descriptions[name]
+        cls = registry.built_in().plugins.get(name)
+        return description_of(cls) if cls else Description()
 
     def layout(self, task: str) -> Layout:
         return self.tasks.get(task) or Layout()

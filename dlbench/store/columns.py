@@ -32,6 +32,11 @@ TRAILING: dict[str, type] = {
     "stopped": str,
     "external_seconds": float,
     "transfer_seconds": float,
+    # How the parameters were chosen.
+    "tuned": str,
+    "n_trials": int,
+    "failed_trials": int,
+    "tuning_seconds": float,
     # The data.
     "image": str,
     "n_train": int,
@@ -48,6 +53,7 @@ TRAILING: dict[str, type] = {
     "table": str,
     "baseline": str,
     "rank_by": str,
+    "against": str,
     # Where it ran.
     "hardware": str,
     "jobs": int,
@@ -62,8 +68,8 @@ TRAILING: dict[str, type] = {
 
 TYPES = LEADING | TRAILING
 TEXT = [name for name, kind in TYPES.items() if kind is str]
-RESERVED = {*TYPES, "label", "seconds"}
-"""No measure may have one of these names. The report adds the last two."""
+RESERVED = {*TYPES, "label", "seconds", "on_grid", "tuned_choice"}
+"""No measure may have one of these names. The report adds the last four."""
 
 CURVE = ["record", "iteration", "seconds"]
 """How curves.csv begins. The measures follow."""

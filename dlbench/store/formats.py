@@ -66,6 +66,7 @@ class _Plan(TypedDict):
     title: str
     cases: list[_Planned]
     pending: NotRequired[list[str]]
+    commands: NotRequired[list[str]]
 
 
 class _Named(TypedDict):
@@ -75,6 +76,7 @@ class _Named(TypedDict):
 class _Provenance(TypedDict):
     title: str
     machines: list[_Named]
+    commands: NotRequired[list[str]]
 
 
 def case_files(record: str) -> dict[str, str]:

@@ -31,6 +31,8 @@ class Run:
     catalogue: Catalogue
     missing: int = 0
     """How many planned cases have no result, as when the run was cut short."""
+    commands: tuple[str, ...] = ()
+    """The commands that made it, where they were stored."""
 
 
 class Store:
@@ -86,6 +88,8 @@ class Store:
                 rows.append(_row(record, plan["suite"]) | labels)
                 machine = machines.setdefault((labels["record"][-10:], origin["commit"]), origin)
                 machine["libraries"] |= origin["libraries"]
+                day = str(record.get("finished", ""))[:10]
+                machine["dates"] = sorted({*machine.get("dates", []), day} - {""})
             elif labels["record"] in spare:
                 rows.append(spare[labels["record"]] | labels)
         for name, record in sorted(records.items()):
@@ -97,7 +101,8 @@ class Store:
         catalogue, points = Catalogue.from_stored(plan.get("catalogue")), pd.DataFrame(curves)
         points = points.reindex(columns=catalogue.curve_columns(points))
         table = _tidy(pd.DataFrame(rows), catalogue)
-        return Run(plan["title"], table, points, used, [self], catalogue, missing)
+        commands = tuple(plan.get("commands", []))
+        return Run(plan["title"], table, points, used, [self], catalogue, missing, commands)
 
     def _load_tables(self) -> Run:
         """Load a run from its CSV files, as for a folder that was shared without its records."""
@@ -125,6 +130,7 @@ class Store:
             [self],
             catalogue,
             int((~whole).sum()),
+            tuple(about.get("commands", [])) if about else (),
         )
 
 

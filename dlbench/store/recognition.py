@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import hashlib
 import json
 import re
 from pathlib import Path
@@ -22,11 +23,17 @@ ENDS = {
 PATTERNS = {
     "results.csv": rb"task,algorithm,params,dataset,status,reason,[^\n]*,record,format_version.*",
     "curves.csv": rb"record,iteration,seconds(,\w+)*,train_rmse(,[^\n]*)?\r?\n.*",
+    "trials.csv": rb"chosen,task,algorithm,params,[^\n]*,format_version\r?\n.*",
     "history.csv": rb"date,commit,machine,algorithm,device,measure,value,.*",
     "report.html": rb"<!doctype html>.*>Who wins<.*</html>\s*",
     "tables.tex": rb"(\\begin\{table\}\s+\\centering\\small\s.*\\end\{table\}\s*)?",
     "tables.md": rb"# [^\n]*\n(\s*## [^\n]*\n\s*\|[^\n]*\n\| --[-:] \|.*)?",
 }
+
+
+def mark_of(content: bytes) -> str:
+    """The digest by which a report's page lists a file. Pages of 0.1.0 have no such list."""
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def _read(path: Path) -> bytes:
@@ -68,6 +75,12 @@ def looks_ours(folder: Path, name: str) -> bool:
     if path.suffix == ".json":
         cut_short = _read(path).startswith(b'{"format_version": 1, "') and not _parses(path)
         return cut_short or _loads(path)
+    page = _read(folder / "report.html")
+    if listed := re.search(rb'<meta name="dlbench-files" content="([^"]*)">', page):
+        if name == "report.html":
+            return page.rstrip().endswith(b"</html>")
+        if path.stem == "tables" or name.startswith(("figures/", "latex/")) or name == "report.tex":
+            return mark_of(_read(path)).encode() in listed[1].split()
     if name in PATTERNS:
         matches = re.fullmatch(PATTERNS[name], _read(path), re.DOTALL) is not None
         return matches and (path.stem != "tables" or _tables_agree(folder, _read(path)))

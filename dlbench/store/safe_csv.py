@@ -15,15 +15,20 @@ if TYPE_CHECKING:
 RISKY = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
-def _guard(cell: Any) -> Any:
+def as_text(cell: Any) -> Any:
+    """The cell, with an apostrophe before text that a spreadsheet would take for a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(RISKY) else cell
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
+    write_text(path, csv_text(table))
+
+
+def csv_text(table: pd.DataFrame) -> str:
     guarded = table.copy()
     for name in table.select_dtypes(exclude=["number", "bool"]):
-        guarded[name] = table[name].map(_guard)
-    write_text(path, guarded.rename(columns=_guard).to_csv(index=False, lineterminator="\n"))
+        guarded[name] = table[name].map(as_text)
+    return guarded.rename(columns=as_text).to_csv(index=False, lineterminator="\n")
 
 
 def read_csv(path: Path, text: Sequence[str]) -> pd.DataFrame:

@@ -36,6 +36,7 @@ class Coding(Task):
     measures = (OBJECTIVE, RMSE)
     ranks_by = "encode_seconds"
     sizes: ClassVar[Any] = {"n_signals": "n_signals"}
+    setting_labels: ClassVar[Any] = {"n_signals": "signals", "atoms": "kind of atoms"}
     coder: None = field(default=None, init=False)  # the coders are the rivals here
     n_signals: SignalCount = 8192
     """How many signals are coded in one call."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zlib
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import msgspec
 import numpy as np
@@ -18,7 +18,7 @@ from dlbench.core.measures import RMSE, Measure
 from dlbench.core.outcome import Outcome
 from dlbench.core.outputs import checked_estimate
 from dlbench.core.parameters import Amount, Count
-from dlbench.core.task import Problem, SignalCount, Task
+from dlbench.core.task import Cut, Problem, SignalCount, Task
 from dlbench.data import planes, restoring
 from dlbench.data.image_sets import ImageSet
 from dlbench.kernels.arrays import Array, to_host
@@ -30,8 +30,17 @@ from .noise_removal import PEAK, can_denoise, grey_image, time_denoiser
 SHOWN = 128
 """The side of the crop that is kept for the report."""
 
-PSNR = Measure("psnr", "PSNR (dB)", "The peak signal-to-noise ratio of the image.", "higher", ".2f")
-SSIM = Measure("ssim", "SSIM", "The structural similarity to the clean image.", "higher", ".4f")
+PSNR = Measure(
+    "psnr",
+    "PSNR (dB)",
+    "The peak signal-to-noise ratio of the image.",
+    "higher",
+    ".2f",
+    tolerance=0.4,
+)
+SSIM = Measure(
+    "ssim", "SSIM", "The structural similarity to the clean image.", "higher", ".4f", tolerance=0.02
+)
 
 
 @dataclass(frozen=True)
@@ -55,6 +64,12 @@ class ImageDenoising(Task):
     )
     grid = Grid(("sigma", "algorithm"), "image", {"psnr": ".2f", "ssim": ".3f"})
     columns = ("sparsity", "sigma")
+    setting_labels: ClassVar[Any] = {
+        "n_patches": "training patches",
+        "n_external": "external patches",
+        "n_images": "images",
+        "max_atoms": "most atoms in a patch",
+    }
     sparsity: Count = 6
     """The most atoms that a patch may use while the dictionary is learned."""
     sigma: Annotated[float, msgspec.Meta(ge=0, le=1e6)] = 20.0
@@ -81,32 +96,51 @@ class ImageDenoising(Task):
     def split(self, dataset: Dataset) -> list[Task]:
         if self.image is not None or not isinstance(dataset, ImageSet):
             return [self]
-        return [replace(self, image=name) for name in list(dataset.images())[: self.n_images]]
+        return [replace(self, image=name) for name in self._tested(dataset)]
 
     def prepare(self, dataset: Dataset, seed: int) -> Problem:
         if not isinstance(dataset, ImageSet) or self.image is None:
             raise NotApplicable(f"the dataset {dataset.name} holds no images")
-        clean = PEAK * _centre(grey_image(dataset, self.image), self.crop)
-        if min(clean.shape) < 11:
-            raise NotApplicable(f"SSIM needs 11x11 pixels, and the image has shape {clean.shape}")
-        noise = data_rng(seed, 1, zlib.crc32(self.image.encode())).standard_normal(clean.shape)
-        shape = self.patch_shape
-        external = restoring.external_set(self._external(dataset), shape, seed, self.n_external)
-        return Problem(external, clean + self.sigma * noise, shape, clean, self.sigma)
+        clean = _centre(grey_image(dataset, self.image), self.crop)
+        return self._problem(clean, self.image, self._external(dataset), seed)
+
+    def validation(self, dataset: Dataset, seed: int, cut: Cut) -> Problem:
+        """An image of the dataset that is not tested on, or else such a bundled photograph."""
+        if not isinstance(dataset, ImageSet):
+            raise NotApplicable(f"the dataset {dataset.name} holds no images")
+        images, tested = dataset.images(), [self.image] if self.image else self._tested(dataset)
+        photos = self._photos_besides(tested, dataset)
+        spare = {x: grey_image(dataset, x) for x in images if x not in tested} | photos
+        for name, image in spare.items():
+            if others := [x for x in photos.values() if not _same_picture(x, image)]:
+                return self._problem(_centre(image, self.crop), name, others, seed)
+        raise NotApplicable("no image is left to tune on; test on fewer, with the setting n_images")
+
+    def _tested(self, dataset: ImageSet) -> list[str]:
+        return list(dataset.images())[: self.n_images]
 
     def _external(self, dataset: ImageSet) -> list[Array]:
         """The bundled photographs that are not test images. If all are, those but this one."""
-        photos = registry.find(Dataset, "photos")().images()
+        photos = self._photos_besides([self.image, *self._tested(dataset)], dataset)
+        return list((photos or self._photos_besides([self.image], dataset)).values())
+
+    def _photos_besides(self, names: list[str], dataset: ImageSet) -> dict[str, Array]:
+        """The bundled photographs that show none of these images of the dataset."""
         images = dataset.images()
+        return {
+            title: photo
+            for title, photo in registry.find(Dataset, "photos")().images().items()
+            if not any(_same_picture(photo, images[name]) for name in names)
+        }
 
-        def apart_from(names: list[Any]) -> list[Array]:
-            return [
-                x
-                for x in photos.values()
-                if not any(_same_picture(x, images[name]) for name in names)
-            ]
-
-        return apart_from([self.image, *list(images)[: self.n_images]]) or apart_from([self.image])
+    def _problem(self, image: Array, name: str, others: list[Array], seed: int) -> Problem:
+        """The image with its noise, and the external set that comes from the `others`."""
+        if min(image.shape) < 11:
+            raise NotApplicable(f"SSIM needs 11x11 pixels, and the image has shape {image.shape}")
+        noise = data_rng(seed, 1, zlib.crc32(name.encode())).standard_normal(image.shape)
+        clean, shape = PEAK * image, self.patch_shape
+        external = restoring.external_set(others, shape, seed, self.n_external)
+        return Problem(external, clean + self.sigma * noise, shape, clean, self.sigma)
 
     def measure(self, algorithm: Learner | Denoiser, problem: Problem, bench: Bench) -> Outcome:
         assert problem.clean is not None

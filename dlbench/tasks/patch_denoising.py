@@ -38,6 +38,7 @@ class PatchDenoising(Task):
     grid = Grid(("sparsity", "snr_db"), "algorithm", {"rmse": ".4f"})
     columns = ("sparsity", "snr_db")
     sizes: ClassVar[Any] = {"n_external": "n_train", "n_test": "n_test"}
+    setting_labels: ClassVar[Any] = {"n_external": "clean patches", "n_test": "noisy patches"}
     snr_db: Annotated[float, msgspec.Meta(ge=-100, le=300)] = 20.0
     """The ratio of the patches' power to that of the noise, in decibels."""
     n_external: SignalCount = 8192

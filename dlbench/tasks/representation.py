@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -18,7 +19,7 @@ from dlbench.core.interfaces import Learner
 from dlbench.core.measures import RMSE, Measure
 from dlbench.core.outcome import Outcome
 from dlbench.core.structures import Dense
-from dlbench.core.task import Problem, SignalCount, Task, checked_signals
+from dlbench.core.task import Cut, Problem, SignalCount, Task, checked_signals
 from dlbench.data.image_sets import ImageSet
 from dlbench.data.sampling import split_patches
 from dlbench.kernels.arrays import Array, unit_rows
@@ -39,6 +40,7 @@ OMP_RMSE = Measure(
 MIN_COSINE = 0.99
 RECOVERED = Measure(
     "recovered",
+    "share recovered",
     meaning=f"The share of planted atoms whose |cosine| with a learned one is above {MIN_COSINE}.",
     better="higher",
     format=".1%",
@@ -139,9 +141,18 @@ class Recovery(Representation):
             raise NotApplicable(f"the dataset {dataset.name} has no planted atoms to recover")
         return problem
 
+    def validation(self, dataset: Dataset, seed: int, cut: Cut) -> Problem:
+        """The planted atoms are the answer, so tuning does without them, and goes by RMSE."""
+        problem = self.prepare(dataset, seed)
+        assert problem.train is not None
+        return super().prepare(cut(problem.train, problem.patch_shape), seed)
+
     def measure(self, algorithm: Learner, problem: Problem, bench: Bench) -> Outcome:
         outcome = super().measure(algorithm, problem, bench)
-        assert problem.atoms is not None and outcome.dictionary is not None
+        assert outcome.dictionary is not None
+        if problem.atoms is None:
+            outcome.numbers[RECOVERED.name] = math.nan
+            return outcome
         planted, learned = (
             unit_rows(scoring.wide(a))[0] for a in (problem.atoms, outcome.dictionary.atoms)
         )

@@ -52,6 +52,12 @@ class Classification(dlbench.Task):
         classes = {"train_classes": train, "test_classes": test}
         return Problem(found.train, found.test, found.patch_shape, extras=classes)
 
+    def validation(self, dataset: Dataset, seed: int, cut: dlbench.Cut) -> Problem:
+        problem = self.prepare(dataset, seed)
+        assert problem.train is not None
+        labels = problem.extras["train_classes"]
+        return self.prepare(cut(problem.train, problem.patch_shape, labels), seed)
+
     def measure(self, algorithm: Learner, problem: Problem, bench: Bench) -> Outcome:
         assert problem.train is not None
         owners, test = problem.extras["train_classes"], bench.give(problem.test)

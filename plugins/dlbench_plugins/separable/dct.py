@@ -12,6 +12,7 @@ class Dct(dlbench.Learner):
     """Overcomplete cosines, untrained: the baseline that learning has to beat."""
 
     name = "dct"
+    untrained = True
     reference = "Elad and Aharon, Image denoising via sparse and redundant representations, 2006"
     n_atoms: Count = 256
     """How many cosine atoms there are."""

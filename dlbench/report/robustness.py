@@ -24,7 +24,7 @@ IMPRECISE = 1.1
 
 
 @dataclass(frozen=True)
-class Overview:
+class Robustness:
     task: str
     title: str
     ratios: pd.DataFrame
@@ -46,10 +46,12 @@ class Overview:
             [Cell(str(label)), *(Cell(self.text(str(label), x), line[x]) for x in line.index)]
             for label, line in self.ratios.iterrows()
         ]
-        return Table(self.title, ["algorithm", *self.ratios.columns], rows, self.caption)
+        return Table(
+            self.title, ["algorithm", *self.ratios.columns], rows, self.caption, name=self.title
+        )
 
 
-def overviews(table: pd.DataFrame, catalogue: Catalogue) -> Iterator[Overview]:
+def robustness(table: pd.DataFrame, catalogue: Catalogue) -> Iterator[Robustness]:
     """For each set of `labelled` rows that are ranked by error and differ in their dataset."""
     for task, members in table.groupby("task", sort=False):
         error = catalogue.measures(str(task))[catalogue.layout(str(task)).ranks_by]
@@ -78,7 +80,7 @@ def _with_columns(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(terms=[terms[key] for key in keys], data=[names[key] for key in keys])
 
 
-def _of_rows(task: str, title: str, rows: pd.DataFrame, error: Measure) -> Iterator[Overview]:
+def _of_rows(task: str, title: str, rows: pd.DataFrame, error: Measure) -> Iterator[Robustness]:
     ran = rows[rows["label"].isin(rows[rows["status"] == "ok"]["label"])]
     found = {
         str(name): _errors(cases, error.name)
@@ -91,7 +93,7 @@ def _of_rows(task: str, title: str, rows: pd.DataFrame, error: Measure) -> Itera
             f"Mean {error.heading} over the lowest on the same data, with the least fragile "
             f"algorithm first. ! marks more than {BROKEN:g}."
         )
-        yield Overview(
+        yield Robustness(
             task, f"{title}: error over the best, {precision}", ratios, gaps, BROKEN, caption
         )
     if len(found) == 2:
@@ -104,7 +106,9 @@ def _of_rows(task: str, title: str, rows: pd.DataFrame, error: Measure) -> Itera
             f"! marks more than {IMPRECISE:g}."
         )
         if len(ratios):
-            yield Overview(task, f"{title}: float32 over float64", ratios, gaps, IMPRECISE, caption)
+            yield Robustness(
+                task, f"{title}: float32 over float64", ratios, gaps, IMPRECISE, caption
+            )
 
 
 def _errors(rows: pd.DataFrame, column: str) -> tuple[pd.DataFrame, pd.DataFrame]:
