@@ -59,7 +59,7 @@ def test_with_no_true_difference_a_claim_is_made_in_at_most_one_run_of_twenty(sh
         contents = simulated(rng, shape)
         winners += any(" wins" in text for text in contents.verdicts.values())
         claims += set(outcomes(contents)) != {"unclear"}
-    print(shape, winners / runs, claims / runs)
+    print(f"{winners} winners and {claims} claims in {runs} runs")
     # With two rivals the rate is exactly 5%, so a sample of runs can be a little over.
     assert max(winners, claims) <= stats.binom.ppf(0.99, runs, 0.05)
 

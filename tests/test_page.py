@@ -23,9 +23,8 @@ pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chro
 REFERENCE = Path(__file__).parents[1] / "results" / "reference"
 ODD = "<script>hacked=1</script>"
 LEARNERS = {
-    ODD: "yield dlbench.Dense(atoms)",
     "raises": "raise ValueError('<b>singular</b>')\nyield",
-    "hangs": "time.sleep(99 if self.n_atoms else 0)\nyield",
+    "hangs": "time.sleep(99)\nyield",
 }
 
 
@@ -126,7 +125,7 @@ def test_a_table_can_be_taken_away(visit, swept):
     result = page.locator(".result").first
     taken = pd.read_csv(io.BytesIO(saved(page, result.get_by_text("Save CSV"))), index_col=0)
     means = dlbench.load_results(swept).query("sparsity == 2").groupby("algorithm")["rmse"].mean()
-    assert (abs(taken["sparsity = 2"] - means) <= taken["sparsity = 2 ±"]).sum() == 4
+    assert (abs(taken["sparsity = 2"] - means[taken.index]) <= taken["sparsity = 2 ±"]).sum() == 4
 
     def copied(name):
         result.get_by_role("button", name=name, exact=True).click()
@@ -191,15 +190,18 @@ def test_failed_and_timed_out_cases_are_told(visit, tiny_suite, tmp_path):
 
 def test_gpu_rows_stand_apart_from_cpu_rows(visit, swept, tmp_path):
     run = Store(swept).load()
-    cpu = run.table.query("algorithm == 'ak-svd' and sparsity == 2").assign(learn_seconds=2.0)
+    cpu = run.table.query("algorithm == 'ak-svd' and sparsity == 2").assign(learn_seconds=20.0)
     gpu = cpu.assign(device="gpu", hardware="A card", learn_seconds=0.25, transfer_seconds=0.012)
     with Folder(tmp_path / "out") as folder:
         write_report(replace(run, table=pd.concat([cpu, gpu], ignore_index=True)), folder)
     page = visit(tmp_path / "out")
     table = page.locator("section.task table").first
-    place = table.locator("th").all_text_contents().index("learn (s)")
+    place = table.locator("th").all_text_contents().index("learning (s)")
     times = dict(zip(column(table, 0), column(table, place), strict=True))
-    assert {k: float(v.split()[0]) for k, v in times.items()} == {"ak-svd": 2, "ak-svd (gpu)": 0.25}
+    assert {k: float(v.split()[0]) for k, v in times.items()} == {
+        "ak-svd": 20,
+        "ak-svd (gpu)": 0.25,
+    }
     expect(table.locator("th", has_text="transfer")).to_have_count(1)
     expect(page.get_by_label("ak-svd (gpu)")).to_be_checked()
 
@@ -246,4 +248,7 @@ def test_a_papers_page_opens_with_whether_it_reproduced(visit, tmp_path):
             write_report(replace(run, table=table), folder)
         page = visit(tmp_path / style)
         expect(page.locator("h1 + #reproduction")).to_have_class(style)
-        expect(page.locator("td.marked")).to_have_count(1)
+        expect(page.locator("td.marked")).to_have_count(2)  # one for PSNR, and one for SSIM
+    assert float(page.locator("td.marked").first.inner_text().split()[1]) == pytest.approx(
+        far["psnr"][3], abs=0.01
+    )

@@ -46,15 +46,18 @@ def choices(group: Sequence[Comparison]) -> Table | None:
         for (each, label, seeds), cost in zip(tuned, costs, strict=True)
     ]
     meanings = MEANINGS | {scale.heading("cost"): "The time of one seed's trials together."}
+    header = [*where, "algorithm", *meanings]
+    spare = ["tried"] if any(x["failed_trials"].any() for *_, x in tuned) else ["tried", "failed"]
     return Table(
         f"{group[0].task}: tuning",
-        [*where, "algorithm", *meanings],
+        header,
         rows,
         "Each seed chooses for itself, on validation data that holds nothing of its test data.",
         about=f"What tuning chose. {captions.setup(group)}",
         name=f"{group[0].task} tuning",
         meanings=meanings,
         keys=len(where) + 1,
+        spare=tuple(map(header.index, spare)),
     )
 
 

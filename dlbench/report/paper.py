@@ -78,7 +78,7 @@ def document(title: str, contents: Contents, parts: Parts, figures: Sequence[Ren
         r"\usepackage{booktabs,graphicx}",
         rf"\newcommand{{\figurewidth}}{{{min(contents.view.width, 4.75):g}in}}",
         r"\begin{document}",
-        r"\sloppy",
+        r"\sloppy\suppressfloats[t]",
         rf"\section*{{\raggedright {latex.prose(title)}}}",
         *(latex.prose(text) + "\n" for text in texts),
         *(rf"\input{{{LATEX}{name}}}" + "\n" for name in parts.claims),

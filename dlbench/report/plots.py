@@ -119,9 +119,7 @@ def frontier(
                 levels.add(str(label))
         ax.margins(0.12)
         log_axis(ax.xaxis)
-        ax.set_xlabel(
-            "seconds to learn and code" if "learn_seconds" in comparison.measures else "seconds"
-        )
+        ax.set_xlabel("total seconds")
         _label_axis(ax, measure, means[measure.name])
         panel = captions.short_title(comparison)
         numbers.append(means.assign(panel=panel, on_frontier=means.index.isin(front.index)))
@@ -136,10 +134,10 @@ def frontier(
         places = {str(label): (row.iloc[0], row.iloc[1]) for label, row in points.iterrows()}
         name_points(ax, places, {label: looks[label]["gid"] for label in places})
     caption = (
-        f"{captions.capitalised(measure.heading)} against time. No algorithm is both faster and "
-        f"better than those on the grey line.{_baseline_note(levels)}{note} {captions.setup(shown)}"
+        f"{captions.capitalised(measure.heading)} against total time. No algorithm is "
+        f"both faster and better than those on the grey line.{_baseline_note(levels)}{note}"
     )
-    yield Chart(wanted.name, caption, figure, table)
+    yield Chart(wanted.name, f"{caption} {captions.setup(shown)}", figure, table)
 
 
 def convergence(

@@ -51,7 +51,7 @@ def _panel(rows: pd.DataFrame, ax: Any, looks: Looks) -> None:
     rows = rows.assign(x=rows["step"] + shift)
     for name, line in rows.groupby("label"):
         look, scale = looks[str(name)], line["ratio"] / line["value"]
-        sns.lineplot(line, x="x", y="ratio", ax=ax, estimator=None, **look)
+        sns.lineplot(line, x="x", y="ratio", ax=ax, estimator=None, markeredgewidth=0, **look)
         ax.vlines(line["x"], scale * line["low"], scale * line["high"], look["color"])
     flagged = rows[rows["flagged"]]
     ax.scatter(flagged["x"], flagged["ratio"], s=90, facecolor="none", edgecolor=INK, zorder=3)
