@@ -111,6 +111,27 @@ def test_a_larger_dictionary_does_not_win_against_a_smaller_one():
     assert text.startswith("No winner: b leads, but has 256 atoms against the 64 of a.")
 
 
+def test_sizes_past_what_the_data_has_count_once_at_their_real_value():
+    def asked(size):
+        settings = json.dumps(json.loads(ROW["settings"]) | {"n_train": size})
+        errors = {"a": [1, 1.1, 1.2], "b": [2, 2.11, 2.2]}
+        return results(errors, settings=settings, n_train=min(size, 447), against="a")
+
+    (section,) = Contents(pd.concat(map(asked, (100, 2000, 8000))), built_in()).sections
+    (sweep,) = section.sweeps
+    assert sweep.values == [100, 447] and "no more than 447 training signals" in sweep.note()
+    assert "in both settings" in section.differences[0].claim()
+
+
+def test_a_claim_tells_of_a_rival_with_more_atoms_and_keeps_its_name_when_renamed():
+    table = pd.concat(
+        results({name: errors}, params=json.dumps({"n_atoms": size}), n_atoms=size, against="a")
+        for name, size, errors in (("a", 64, [2, 2.11, 2.2]), ("b", 256, [1, 1.1, 1.2]))
+    )
+    (found,) = Contents(table, built_in(), View(names={"a": "Ours"})).sections[0].differences
+    assert "Ours has fewer atoms than b." in found.claim() and "Ours" not in found.name
+
+
 def test_a_verdict_states_its_seeds_and_who_was_stopped():
     stopped = results({"b": [2, 3.1, 4]}, stopped_by_budget=True, stopped="learning", budget=2.0)
     table = pd.concat([results({"a": [1, 2, 3]}, budget=2.0), stopped])

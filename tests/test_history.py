@@ -111,6 +111,14 @@ def test_branches_are_not_compared_and_a_gap_blames_no_single_commit(tmp_path, m
     assert f"among 2 commits. To find it: dlbench history {side[:8]}..{bad[:8]}" in output
 
 
+def test_a_mended_commit_is_judged_against_the_last_that_worked(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    git(tmp_path, "init")
+    for subject, rmse in (("Good", 0.1), ("Broken", None), ("Mended", 0.109)):
+        store(tmp_path, commit(tmp_path, subject), rmse=rmse)
+    assert "Mended\n  WORSE   mine has a 9.0% higher RMSE" in invoke("history", "--no-run").output
+
+
 @pytest.mark.slow
 def test_a_generated_plugin_is_judged_commit_by_commit(tmp_path, monkeypatch):
     pytest.importorskip("asv", reason="needs the history extra")

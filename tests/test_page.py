@@ -242,13 +242,16 @@ def test_every_column_of_numbers_sorts_as_numbers_in_the_page_of_all(visit, tmp_
 
 def test_a_papers_page_opens_with_whether_it_reproduced(visit, tmp_path):
     run = Store(REFERENCE / "pairwise-paper").load()
-    far = run.table.assign(psnr=run.table["psnr"].mask(run.table.index == 3, lambda x: x - 2))
+    far = run.table.assign(
+        psnr=run.table["psnr"].mask(run.table["image"] == "boat", lambda x: x - 2)
+    )
     for table, style in ((run.table, "verdict"), (far, "alert")):
         with Folder(tmp_path / style) as folder:
             write_report(replace(run, table=table), folder)
         page = visit(tmp_path / style)
         expect(page.locator("h1 + #reproduction")).to_have_class(style)
         expect(page.locator("td.marked")).to_have_count(2)  # one for PSNR, and one for SSIM
-    assert float(page.locator("td.marked").first.inner_text().split()[1]) == pytest.approx(
-        far["psnr"][3], abs=0.01
+    gaps = (far["psnr"] - far["published_psnr"]).groupby(
+        [far[x] for x in ("algorithm", "sigma", "image")]
     )
+    expect(page.locator("td.marked").first).to_have_text(f"! {gaps.mean().min():+.2f}")

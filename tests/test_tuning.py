@@ -138,7 +138,8 @@ def test_the_report_gives_the_choice_the_trials_and_their_cost(tmp_path):
     assert list(table["tuning_seconds"]) == pytest.approx(list(cost), rel=1e-4)
     assert "no such axis" in trials["reason"][0]
     text = (tmp_path / "tables.md").read_text("utf-8")
-    assert "| one-axis | axis=-1, 1, 0 | axis=0 | 3 | 3 |" in text
+    assert "| one-axis | axis=0 | 3 | 3 |" in text
+    assert "For one-axis it tried axis=-1, 1, 0. Each seed chose by RMSE" in text
 
 
 def test_a_case_fails_if_all_its_trials_do(tmp_path, no_report):

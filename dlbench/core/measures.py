@@ -91,6 +91,13 @@ COSTS = (
         "lower",
         kind="seconds",
     ),
+    Measure(
+        "transfer_seconds",
+        "transfer",
+        "The time spent copying data to the GPU, which is no part of the other times.",
+        kind="seconds",
+        in_terminal=False,
+    ),
     Measure("peak_mb", "peak MB", "The growth of memory while learning.", "lower", ".1f", "size"),
     Measure(
         "n_parameters",

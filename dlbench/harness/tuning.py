@@ -52,7 +52,7 @@ def _choose(case: Case, rows: list[Content], catalogue: Catalogue) -> Case:
         if scored := [place for place in good if not math.isnan(costs[place])]:
             best = min(scored, key=costs.__getitem__)
             rows[best] |= {"chosen": True}
-            trial = case.trials[best]
+            trial, labels = case.trials[best], labels | {"tuned_by": measure.name}
             return replace(
                 case, algorithm=trial.algorithm, given=trial.given, labels=labels, trials=()
             )

@@ -91,6 +91,10 @@ def write_report(
     ]
     for name in folder.owned(stale):
         folder.remove(name)
+        if name == paper.PDF:
+            notify(
+                f"{name} was of the last report, and is removed. `dlbench report --pdf` makes it."
+            )
     for name, content in files.items():
         folder.write(name, content)
     if pdf:

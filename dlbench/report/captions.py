@@ -11,6 +11,7 @@ from dlbench.core.layout import Layout
 from dlbench.core.parameters import show
 
 from .comparisons import PARTS, Comparison
+from .labels import GROUP
 
 
 def listing(names: Iterable[str]) -> str:
@@ -71,14 +72,16 @@ def setup(group: Sequence[Comparison]) -> str:
 def sample(rows: pd.DataFrame) -> str:
     """What the means are over: "3 seeds", or "3 seeds and 2 images"."""
     images = rows["image"].nunique()
-    seeds = counted(rows["seed"].nunique(), "seed")
+    counts = rows.groupby(GROUP)["seed"].nunique()
+    seeds = counted(counts.max(), "seed")
+    seeds = seeds if counts.nunique() == 1 else f"{counts.min()} to {seeds}"
     return f"{seeds} and {images} images" if images > 1 else seeds
 
 
 def means(group: Sequence[Comparison]) -> str:
     if max(each.n_cases for each in group) == 1:
         return "One seed."
-    rows = pd.concat([each.rows[["seed", "image"]] for each in group])
+    rows = pd.concat([each.rows[[*GROUP, "seed", "image"]] for each in group])
     return f"Means over {sample(rows)}; ± is half a 95% interval."
 
 
@@ -105,7 +108,10 @@ def caveats(group: Sequence[Comparison]) -> str:
     notes = [stops(rows, with_counts=False)]
     if failed := dict.fromkeys(label for each in group for label in each.failed):
         notes.append(f"Cases of {listing(failed)} failed.")
-    if len(tuned := rows["label"][rows["tuned"] != ""].unique()):
-        are_all = len(tuned) == rows["label"].nunique()
-        notes.append("All were tuned." if are_all else f"Tuning was only for {listing(tuned)}.")
+    tuned = [each.labels_where(each.rows["tuned"] != "") for each in group]
+    if len(set(map(frozenset, tuned))) > 1:
+        notes.append("Not all were tuned, and who was differs between the settings.")
+    elif tuned[0]:
+        are_all = len(tuned[0]) == rows["label"].nunique()
+        notes.append("All were tuned." if are_all else f"Tuning was only for {listing(tuned[0])}.")
     return " ".join(filter(None, notes))

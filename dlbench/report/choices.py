@@ -16,10 +16,9 @@ from .statistics import estimate
 from .tables import Cell, Table
 
 MEANINGS = {
-    "tried": "The values that it chose among.",
     "choice": "The parameters that did best on validation data, and were then scored.",
-    "trials": "How many settings were tried for each seed.",
-    "failed": "How many trials gave no result, in all seeds together. trials.csv says why.",
+    "trials a seed": "How many settings were tried for each seed.",
+    "failed in all": "How many trials gave no result, in all seeds together. trials.csv says why.",
 }
 
 
@@ -38,7 +37,6 @@ def choices(group: Sequence[Comparison]) -> Table | None:
         [
             *([Cell(captions.short_title(each))] if where else []),
             Cell(label, algorithm=seeds["algorithm"].iloc[0]),
-            Cell(_tried(seeds["tuned"].iloc[0])),
             Cell(_chosen(seeds["tuned_choice"])),
             *(Cell(f"{x:.0f}", x) for x in (seeds["n_trials"].max(), seeds["failed_trials"].sum())),
             Cell(scale.text(cost.mean), cost.mean),
@@ -47,17 +45,23 @@ def choices(group: Sequence[Comparison]) -> Table | None:
     ]
     meanings = MEANINGS | {scale.heading("cost"): "The time of one seed's trials together."}
     header = [*where, "algorithm", *meanings]
-    spare = ["tried"] if any(x["failed_trials"].any() for *_, x in tuned) else ["tried", "failed"]
+    tried: dict[str, dict[str, None]] = {}
+    for _, label, seeds in tuned:
+        tried.setdefault(_tried(seeds["tuned"].iloc[0]), {})[label] = None
+    grids = " ".join(f"For {captions.listing(x)} it tried {grid}." for grid, x in tried.items())
+    used = {name for *_, seeds in tuned for name in seeds["tuned_by"] if name}
+    by = captions.listing(x.heading for x in [*group[0].measures.values(), TIME] if x.name in used)
+    none_failed = not any(seeds["failed_trials"].any() for *_, seeds in tuned)
     return Table(
         f"{group[0].task}: tuning",
         header,
         rows,
-        "Each seed chooses for itself, on validation data that holds nothing of its test data.",
+        f"{grids} Each seed chose by {by}, on validation data that holds none of its test data.",
         about=f"What tuning chose. {captions.setup(group)}",
         name=f"{group[0].task} tuning",
         meanings=meanings,
         keys=len(where) + 1,
-        spare=tuple(map(header.index, spare)),
+        spare=(header.index("failed in all"),) if none_failed else (),
     )
 
 

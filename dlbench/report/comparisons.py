@@ -210,7 +210,18 @@ def comparisons(table: pd.DataFrame, catalogue: Catalogue) -> list[Comparison]:
             }
             failed = list(failures.get(key, []))
             found.append(Comparison(str(task), apart, members, failed, layout, present))
-    return found
+    return _without_repeats(found)
+
+
+def _without_repeats(found: list[Comparison]) -> list[Comparison]:
+    """Sizes past what the data has all give one and the same comparison, which counts once."""
+    distinct: dict[str, Comparison] = {}
+    for each in found:
+        sizes = {name: each.settings.get(name) for name in each.layout.sizes}
+        parts = [each.task, *map(each.value, PARTS), each.asked | sizes, each.n_cases]
+        key = json.dumps([*parts, sorted(each.ranking), each.failed], sort_keys=True)
+        distinct.setdefault(key, each)
+    return list(distinct.values())
 
 
 def problems(table: pd.DataFrame) -> pd.DataFrame:

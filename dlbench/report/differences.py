@@ -17,6 +17,13 @@ from .sizes import SIZE
 from .statistics import LEVEL, Estimate
 from .tables import Cell, Table, from_columns
 
+STRICTER = (
+    "Intervals are at 95%, and corrected too. A verdict makes fewer tests, so it may name a winner "
+    "where a difference is unclear here."
+)
+MOST_NAMED = 3
+"""A claim names up to this many settings for a rival. With more, it counts them."""
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -34,6 +41,12 @@ class Difference:
     @property
     def p_value(self) -> float:
         return min(self.n_tests * self.comparison.p_value(self.rival, self.reference), 1)
+
+    @property
+    def surplus(self) -> float:
+        """How many more atoms the reference has than the rival."""
+        own, theirs = (self.comparison.estimate(x, SIZE).mean for x in (self.reference, self.rival))
+        return own - theirs
 
     @property
     def outcome(self) -> str:
@@ -61,14 +74,17 @@ class Differences:
     @property
     def name(self) -> str:
         ranked_by = self.group[0].value("rank_by")
-        return f"{self.group[0].task} against {self.group[0].value('against')} {ranked_by}"
+        rows = self.group[0].rows  # a display name must not rename a file that a paper reads
+        algorithm = rows["algorithm"][rows["label"] == self.reference].iloc[0]
+        return f"{self.group[0].task} against {algorithm} {ranked_by}"
 
     def method(self) -> str:
         rows = pd.concat([each.rows for each in self.group])
+        scope = " They hold for these images, and not for images at large."
         return (
             f"These are paired t-tests over {captions.sample(rows)}, corrected by Bonferroni's "
             f"method for {captions.counted(self.members[0].n_tests, 'comparison')}."
-        )
+        ) + (scope if rows["image"].nunique() > 1 else "")
 
     def table(self) -> Table:
         group, heading = self.group, self.measure.heading
@@ -93,7 +109,7 @@ class Differences:
             f"{group[0].task}: against {self.reference}",
             list(columns),
             from_columns(list(columns.values())),
-            f"{self.method()} Intervals are at 95%, and corrected too. {notes}".strip(),
+            f"{self.method()} {STRICTER} {notes}".strip(),
             about=f"{about} {captions.setup(group)}",
             name=self.name,
             meanings=meanings,
@@ -157,8 +173,10 @@ class Differences:
             if not (found := [each for each in own if each.outcome == outcome]):
                 continue
             details = [captions.short_title(each.comparison) for each in found]
-            if len(found) == len(self.group):
-                details = [f"in all {len(found)} settings"] if len(found) > 1 else []
+            if (count := len(found)) == len(self.group):
+                details = {1: [], 2: ["in both settings"]}.get(count, [f"in all {count} settings"])
+            elif count > MOST_NAMED:
+                details = [f"in {count} of the {len(self.group)} settings"]
             if outcome != "unclear":
                 largest = p_text(max(each.p_value for each in found))
                 sign = "" if largest.startswith("<") else "= " if len(found) == 1 else "≤ "
@@ -166,19 +184,16 @@ class Differences:
             yield f"{rival} ({'; '.join(details)})" if details else rival
 
     def _advantages(self) -> Iterator[str]:
-        """What the reference had that makes a win less than it seems."""
+        """What makes a win or a loss less than it seems."""
         if any(self.reference in x.labels_where(x.rows["on_grid"]) for x in self.group):
             yield f"{self.reference} is one of a grid of settings, all scored on the test data."
-        smaller = [
-            x.rival
-            for x in self.members
-            if x.outcome == "better"
-            and x.comparison.estimate(x.reference, SIZE).mean
-            > x.comparison.estimate(x.rival, SIZE).mean
-        ]
-        if smaller:
-            rivals = captions.listing(dict.fromkeys(smaller))
-            yield f"{self.reference} has more atoms than {rivals}."
+        for outcome, word, sign in (("better", "more", 1), ("worse", "fewer", -1)):
+            unequal = [
+                x.rival for x in self.members if x.outcome == outcome and sign * x.surplus > 0
+            ]
+            if unequal:
+                rivals = captions.listing(dict.fromkeys(unequal))
+                yield f"{self.reference} has {word} atoms than {rivals}."
 
 
 def differences(group: Sequence[Comparison]) -> tuple[list[Differences], list[str]]:

@@ -90,11 +90,13 @@ def steps(results: pd.DataFrame, commits: Mapping[str, Commit]) -> list[Step]:
     counted = results["value"].notna() | results["failed"] | (results["device"] == "cpu")
     for _, series in results[counted].groupby(SERIES):
         rows = {row.hash: row for row in series.itertuples()}
+        working = {commit: row for commit, row in rows.items() if not math.isnan(row.value)}
         for commit in rows.keys() & commits.keys():
+            earlier = working if commit in working else rows  # a mend looks past what was broken
             ancestor, distance = commits[commit].parent, 1
-            while ancestor in commits and ancestor not in rows:
+            while ancestor in commits and ancestor not in earlier:
                 ancestor, distance = commits[ancestor].parent, distance + 1
-            found.append(Step(rows[commit], rows.get(ancestor), distance))
+            found.append(Step(rows[commit], earlier.get(ancestor), distance))
     return found
 
 
@@ -114,7 +116,7 @@ def verdict(found: list[Step], commits: Mapping[str, Commit]) -> Iterator[str]:
 def _about_commit(own: list[Step]) -> Iterator[str]:
     notable = sorted((x for x in own if x.is_notable), key=lambda step: not step.is_worse)
     yield from dict.fromkeys(step.sentence() for step in notable)
-    compared = [step for step in own if step.old is not None and step.old.value >= 0]
+    compared = [step for step in own if step.old is not None and not math.isnan(step.old.value)]
     if failing := [step for step in own if step.new.failed and not step.is_worse]:
         names = dict.fromkeys(step.new.algorithm for step in failing)
         yield f"Still without a result: {', '.join(names)}."

@@ -43,7 +43,10 @@ def standings(group: Sequence[Comparison]) -> Table | None:
             Cell(label, algorithm=algorithms.get(label, "")),
             Cell(f"{100 * shares[label]:.0f}", shares[label]),
             Cell(str(counts[label]), counts[label]),
-            *(Cell("" if math.isnan(x) else f"{x:.3g}", x, x == 1) for x in places.loc[label]),
+            *(
+                Cell("" if math.isnan(x) else f"{x:.3g}", x, x == places[task].min())
+                for task, x in places.loc[label].items()
+            ),
         ]
         for label in sorted(shares.index, key=lambda x: (2 * counts[x] < counts.max(), -shares[x]))
     ]

@@ -90,11 +90,16 @@ class Sweep:
     def note(self) -> str:
         """Where the setting is not all that changes along it, or does not apply to a rival."""
         rows = pd.concat([each.rows for each in self.steps])
-        notes = []
+        notes, last = [], self.steps[-1]
+        if self.setting in last.layout.sizes and self.values[-1] != last.asked.get(self.setting):
+            notes.append(f"The data has no more than {self.values[-1]:,} {self.label}.")
         if self.setting == SIZE:
             fixed = rows[rows["params"].map(asked_size).isna() & rows[SIZE].notna()]
             sizes = fixed.groupby("label", sort=False)[SIZE].max()
             notes += [f"{x} has {size:,.0f} atoms throughout." for x, size in sizes.items()]
+        elif (given := rows["params"].map(asked_size).groupby(rows["label"]).max()).nunique() > 1:
+            atoms = (f"{label} has {size:,.0f}" for label, size in given.dropna().items())
+            notes.append(f"The numbers of atoms differ: {captions.listing(atoms)}.")
         for label, texts in rows.groupby("label", sort=False)["params"].unique().items():
             changed = {name for found in varying(texts).values() for name in found}
             if others := sorted(changed - {self.setting}):

@@ -31,9 +31,9 @@ TRAILING: dict[str, type] = {
     "stopped_by_budget": bool,
     "stopped": str,
     "external_seconds": float,
-    "transfer_seconds": float,
     # How the parameters were chosen.
     "tuned": str,
+    "tuned_by": str,
     "n_trials": int,
     "failed_trials": int,
     "tuning_seconds": float,
