@@ -53,6 +53,7 @@ from .core.task import Cut as Cut
 from .core.task import Problem as Problem
 from .core.task import SignalCount as SignalCount
 from .core.task import Task as Task
+from .data.array_sets import ArraySet as ArraySet
 from .data.image_sets import ImageSet as ImageSet
 from .harness.run import run as run
 from .kernels.arrays import Array as Array

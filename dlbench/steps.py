@@ -13,7 +13,7 @@ from . import primitives
 from .api.encoding import make_coder
 from .core.coders import Coder, CoderChoice, Goal, code_with
 from .core.dictionary import Dictionary
-from .core.interfaces import Context, Learner, Plugin
+from .core.interfaces import Context, Learner, Plugin, Shape
 from .core.learner_loop import in_own_precision
 from .core.structures import Dense, Separable
 from .kernels.arrays import Array
@@ -98,32 +98,30 @@ def cosines(n_atoms: int, size: int, signals: Array) -> Array:
     return primitives.like(primitives.unit_rows(atoms)[0], signals)
 
 
-def factor_sizes(n_atoms: int, patch_shape: tuple[int, int]) -> tuple[int, int]:
-    """The two numbers whose product is `n_atoms`, and whose ratio is nearest to the patch's."""
-    height, width = patch_shape
-    if 1 in patch_shape:
-        return (1, n_atoms) if height == 1 else (n_atoms, 1)
-    divisors = [d for d in range(1, n_atoms + 1) if n_atoms % d == 0]
-    n_left = min(
-        divisors, key=lambda d: round(abs(math.log(d * d * width / (n_atoms * height))), 9)
-    )
-    return n_left, n_atoms // n_left
+def factor_sizes(n_atoms: int, patch_shape: Shape) -> Shape:
+    """One number for each side of a patch: their product is `n_atoms`, and their ratios its own."""
+    first, *rest = patch_shape
+    if not rest:
+        return (n_atoms,)
+    if 1 in (first, math.prod(rest)):
+        count = 1 if first == 1 else n_atoms
+    else:
+        fair = first * (n_atoms / math.prod(patch_shape)) ** (1 / len(patch_shape))
+        divisors = [d for d in range(1, n_atoms + 1) if n_atoms % d == 0]
+        count = min(divisors, key=lambda d: round(abs(math.log(d / fair)), 9))
+    return count, *factor_sizes(n_atoms // count, tuple(rest))
 
 
 def cosine_dictionary(n_atoms: int, signals: Array, context: Context) -> Dictionary:
-    """Cosine atoms: two-dimensional for patches, and otherwise one-dimensional.
+    """Cosine atoms: products of one cosine for each side of a patch, or else along the signal.
 
-    Patches also get the latter if `n_atoms` has no two factors of about the right sizes.
+    Patches also get the latter if `n_atoms` has no factors of about the right sizes.
     """
-    if context.patch_shape is not None:
-        (height, width), (n_left, n_right) = (
-            context.patch_shape,
-            factor_sizes(n_atoms, context.patch_shape),
-        )
-        if min(n_left / height, n_right / width) >= min(
-            1, math.sqrt(n_atoms / signals.shape[1]) / 2
-        ):
-            return Separable(cosines(n_left, height, signals), cosines(n_right, width, signals))
+    shape = context.patch_shape or ()
+    if len(shape) > 1:
+        counts = factor_sizes(n_atoms, shape)
+        if min(np.divide(counts, shape)) >= min(1, math.sqrt(n_atoms / signals.shape[1]) / 2):
+            return Separable(*(cosines(n, x, signals) for n, x in zip(counts, shape, strict=True)))
     return Dense(cosines(n_atoms, signals.shape[1], signals))
 
 

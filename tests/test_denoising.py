@@ -1,5 +1,6 @@
 """Denoising arrays, and the metrics."""
 
+import itertools
 import tracemalloc
 from itertools import count
 
@@ -19,7 +20,7 @@ from dlbench.tasks.measuring import measure
 from dlbench.tasks.patch_denoising import PatchDenoising
 from dlbench.tasks.timed_bench import TimedBench
 from dlbench_datasets.photos import Photos
-from dlbench_plugins.denoisers.group_filter import Pass, filter_groups
+from dlbench_plugins.denoisers.group_pass import Pass, filter_groups
 
 METHODS = ["grouped", "elad-aharon", "pairwise-ak-svd", "ak-svd", "sbo", "sbo-c1"]
 
@@ -110,36 +111,46 @@ def test_the_default_beats_the_fast_choice(clean, noisy):
 
 
 @pytest.mark.parametrize("across", [False, True])
-def test_a_grouped_pass_is_shrinkage_in_each_groups_principal_axes(rng, across):
-    noisy, guide = (rng.standard_normal((12, 13)) for _ in range(2))
-    corners = list(np.ndindex(10, 11))
-
-    def cut(image):
-        return np.array([image[y : y + 3, x : x + 3].ravel() for y, x in corners])
-
+@pytest.mark.parametrize(
+    ("whole", "shape", "window", "together"),
+    [
+        ((1, 12, 13), (3, 3), (32, 64), 1),
+        ((4, 30, 60), (3, 3), (6, 20), 3),
+        ((2, 300), (20,), (50,), 1),
+        ((1, 14, 15, 40), (2, 3, 3), (3, 5, 16), 1),
+    ],
+)
+def test_a_grouped_pass_is_shrinkage_in_each_groups_principal_axes(
+    rng, across, whole, shape, window, together
+):
+    noisy, guide = rng.standard_normal((2, *whole))
+    counts = np.subtract(whole[1:], shape) + 1
+    reach = np.minimum(window, counts)
     total, uses = np.zeros_like(noisy), np.zeros_like(noisy)
-    for own in [corners.index((y, x)) for y in (0, 3, 6, 9) for x in (0, 3, 6, 9, 10)]:
-        members = np.argsort(((cut(guide) - cut(guide)[own]) ** 2).sum(axis=1))[:7]
-        model, group = (
-            cut(image)[members] - cut(image)[members].mean(axis=0) for image in (guide, noisy)
-        )
-        model, group = (model, group) if across else (model.T, group.T)
-        variances, axes = np.linalg.eigh(model @ model.T / model.shape[1])
-        lost = 0.8 / (variances + 0.8)
-        shrunk = axes * (1 - lost) * (1 - 0.3 * lost) @ axes.T @ group
-        for member, patch in zip(
-            members,
-            (shrunk if across else shrunk.T) + cut(noisy)[members].mean(axis=0),
-            strict=True,
-        ):
-            y, x = corners[member]
-            total[y : y + 3, x : x + 3] += patch.reshape(3, 3)
-            uses[y : y + 3, x : x + 3] += 1
-    assert_allclose(
-        filter_groups(noisy, guide, guide, Pass(3, 7, 3, across, 0.8, 0.3)),
-        total / uses,
-        atol=1e-9,
-    )
+
+    def place(corner, channels):
+        return channels, *(slice(x, x + side) for x, side in zip(corner, shape, strict=True))
+
+    def cut(image, corners, channels):
+        return np.array([image[place(corner, channels)].ravel() for corner in corners])
+
+    grids = [sorted({*range(0, n, min(3, x)), n - 1}) for n, x in zip(counts, shape, strict=True)]
+    for own in itertools.product(*grids):
+        near = np.clip(own - reach // 2, 0, counts - reach) + np.array(list(np.ndindex(*reach)))
+        gaps = cut(guide, near, slice(2)) - cut(guide, [own], slice(2))
+        members = near[np.argsort((gaps**2).sum(axis=1))[:7]]
+        for part in (slice(x, x + together) for x in range(0, len(noisy), together)):
+            model, group = (cut(image, members, part) for image in (guide, noisy))
+            model, mean = model - model.mean(axis=0), group.mean(axis=0)
+            model, group = (model, group - mean) if across else (model.T, (group - mean).T)
+            variances, axes = np.linalg.eigh(model @ model.T / model.shape[1])
+            lost = 0.8 / (variances + 0.8)
+            shrunk = axes * (1 - lost) * (1 - 0.3 * lost) @ axes.T @ group
+            for corner, patch in zip(members, (shrunk if across else shrunk.T) + mean, strict=True):
+                total[place(corner, part)] += patch.reshape(-1, *shape)
+                uses[place(corner, part)] += 1
+    settings = Pass(shape, window, 7, 3, across, 0.8, 0.3, together)
+    assert_allclose(filter_groups(noisy, guide, guide[:2], settings), total / uses, atol=1e-9)
 
 
 def test_colour_is_denoised_jointly_and_alpha_is_kept(rng):
@@ -177,8 +188,8 @@ def test_memory_is_a_few_copies_of_the_image(rng):
 @pytest.mark.parametrize(
     ("image", "options", "message"),
     [
-        (np.ones(9), {}, "must have shape"),
-        (np.ones((3, 20, 20)), {}, "must have shape"),
+        (np.ones((2,) * 5), {}, "is no recording, image or volume"),
+        (np.ones((3, 20, 20)), {}, "channel_axis="),
         (np.full((9, 9), np.nan), {}, r"image\[0, 0\] is NaN"),
         (np.eye(20), {"sigma": -1}, "sigma must be"),
         (np.eye(20), {"algorithm": "omp"}, "does not denoise"),

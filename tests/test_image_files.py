@@ -302,7 +302,7 @@ def test_extra_bands_keep_their_meaning(tmp_path, photometric, bands, extras, pl
 
 
 def test_only_bands_that_are_not_alpha_reach_the_denoiser(tmp_path, monkeypatch):
-    monkeypatch.setattr("dlbench.api.denoising.denoise", lambda bands, *_, **__: bands + 1)
+    monkeypatch.setattr("dlbench.api.denoising.Job.run", lambda _, x, out, *__: np.add(x, 1, out))
     pixels = np.dstack(STACK[:5])
     tifffile.imwrite(tmp_path / "in.tif", pixels, photometric="rgb", extrasamples=(2, 0))
     assert (

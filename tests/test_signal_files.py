@@ -21,6 +21,10 @@ PLAIN = "".join(",".join(map(str, row)) + "\n" for row in TABLE)
 GERMAN = PLAIN.replace(",", ";").replace(".", ",")
 
 
+def read(path, variable, signals_in, **options):
+    return signal_files.as_signals(path, signal_files.load(path, variable, **options), signals_in)
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -42,7 +46,7 @@ GERMAN = PLAIN.replace(",", ";").replace(".", ",")
 )
 def test_every_csv_dialect_gives_the_same_signals(tmp_path, text):
     (tmp_path / "rows.csv").write_bytes(text.encode())
-    assert_array_equal(signal_files.read(tmp_path / "rows.csv", None, None)[0], TABLE)
+    assert_array_equal(read(tmp_path / "rows.csv", None, None)[0], TABLE)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +66,7 @@ def test_every_csv_dialect_gives_the_same_signals(tmp_path, text):
 def test_an_unclear_csv_names_the_cause(tmp_path, content, message):
     (tmp_path / "rows.csv").write_bytes(content)
     with pytest.raises(InputError, match=message):
-        signal_files.read(tmp_path / "rows.csv", None, None)
+        read(tmp_path / "rows.csv", None, None)
 
 
 def test_variables_and_orientation_are_asked_for_only_when_unclear(tmp_path):
@@ -77,14 +81,14 @@ def test_variables_and_orientation_are_asked_for_only_when_unclear(tmp_path):
         ("two.npz", "y", None),
         ("wide.npy", None, "columns"),
     ]:
-        assert_array_equal(signal_files.read(tmp_path / name, *answers)[0], TABLE)
+        assert_array_equal(read(tmp_path / name, *answers)[0], TABLE)
     for name, question in [
         ("two.npz", "--variable"),
         ("wide.npy", "--signals-in"),
         ("pickled.npy", "objects"),
     ]:
         with pytest.raises(InputError, match=question):
-            signal_files.read(tmp_path / name, None, None)
+            read(tmp_path / name, None, None)
 
 
 def test_a_suite_saved_on_windows_is_the_same_suite(tiny_suite):
@@ -249,12 +253,11 @@ def test_an_evident_stack_of_patches_needs_no_option(learn, tmp_path, rng, shape
         assert_array_equal(learn(name), stack.reshape(len(stack), -1))
 
 
-def test_vectors_are_drawn_one_to_a_row(learn, tmp_path, rng):
+def test_vectors_are_drawn_as_curves(learn, tmp_path, rng):
     np.save(tmp_path / "waves.npy", rng.standard_normal((200, 64)))
     learn("waves.npy")
     picture = np.asarray(Image.open(tmp_path / "d.atoms.png"))
-    zoom = len(picture) // 64
-    assert_array_equal(picture[::zoom, ::zoom] == 255, np.eye(64))
+    assert picture.shape == (9 * 49, 6 * 97) and 0.02 < (picture < 128).mean() < 0.2
 
 
 @pytest.mark.parametrize(

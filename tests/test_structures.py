@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import dlbench
 import reference
 from dlbench import Composite, Dense, InputError, Separable, UnionOfBases
-from dlbench_plugins.separable.pairwise_update import Patches, update
+from dlbench_plugins.separable.pairwise_update import lines_of, update
 
 LIMITS = [{"sparsity": 5}, {"sparsity": 9, "tolerance": 1.5}]
 
@@ -113,7 +113,7 @@ def test_pairwise_update_is_the_posters_and_never_raises_the_error(rng, left_sha
         expected = reference.pairwise_update(
             patches, left, right, codes.to_scipy().toarray().reshape(grid)
         )
-        left, right, codes = update(Patches.of(patches), left, right, codes)
+        (left, right), codes = update(lines_of(patches), [left, right], codes)
         for ours, theirs in zip(
             (left, right, codes.to_scipy().toarray().reshape(grid)), expected, strict=True
         ):

@@ -99,6 +99,13 @@ class SwappedImages(dlbench.ImageSet):
         return {str(x[0]): np.random.default_rng(x).random((96, 96)) for x in seeds}
 
 
+class SwappedBands(SwappedImages):
+    has_channels = True
+
+    def arrays(self):
+        return {name: image.reshape(48, 48, 4) for name, image in self.images().items()}
+
+
 def arrays(problem):
     values = [*vars(problem).values(), *problem.extras.values()]
     return [x for x in values if isinstance(x, np.ndarray)]
@@ -116,6 +123,8 @@ def test_no_task_lets_its_test_data_into_validation(name):
     task, datasets = cls(), [Swapped(1), Swapped(2)]
     if name == "image-denoising":
         task, datasets = cls(n_images=2), [SwappedImages(x, (0, 1)) for x in (1, 2)]
+    if name == "array-denoising":
+        task, datasets = cls(n_images=2), [SwappedBands(x, (0, 1)) for x in (1, 2)]
     if name == "patch-denoising":
         datasets = [SwappedImages(x, (3,)) for x in (1, 2)]
     for part in listed(task.split(datasets[0])):

@@ -17,7 +17,7 @@ class Digits(dlbench.Dataset):
     requires: ClassVar[Any] = {"sklearn": "scikit-learn"}
 
     def signals(
-        self, n_train: int, n_test: int, patch_shape: tuple[int, int], rng: np.random.Generator
+        self, n_train: int, n_test: int, patch_shape: tuple[int, ...], rng: np.random.Generator
     ) -> Signals:
         from sklearn.datasets import load_digits
 

@@ -18,7 +18,7 @@ class Gaussian(dlbench.Dataset):
     """The length of a signal."""
 
     def signals(
-        self, n_train: int, n_test: int, patch_shape: tuple[int, int], rng: np.random.Generator
+        self, n_train: int, n_test: int, patch_shape: tuple[int, ...], rng: np.random.Generator
     ) -> Signals:
         test = rng.standard_normal((n_test, self.n_features))
         return Signals(rng.standard_normal((n_train, self.n_features)), test)

@@ -21,7 +21,7 @@ class _Distorted(Planted):
     sparsity: Count = 3
 
     def signals(
-        self, n_train: int, n_test: int, patch_shape: tuple[int, int], rng: np.random.Generator
+        self, n_train: int, n_test: int, patch_shape: tuple[int, ...], rng: np.random.Generator
     ) -> Signals:
         plain = super().signals(n_train, n_test, patch_shape, rng)
         test = self.distort(plain.test, rng)
@@ -99,7 +99,7 @@ class FewSignals(Planted):
     """The most signals that there are to learn from."""
 
     def signals(
-        self, n_train: int, n_test: int, patch_shape: tuple[int, int], rng: np.random.Generator
+        self, n_train: int, n_test: int, patch_shape: tuple[int, ...], rng: np.random.Generator
     ) -> Signals:
         return super().signals(min(n_train, self.n_signals), n_test, patch_shape, rng)
 
@@ -118,7 +118,7 @@ class LowRank(dlbench.Dataset):
     """The deviation of the white noise."""
 
     def signals(
-        self, n_train: int, n_test: int, patch_shape: tuple[int, int], rng: np.random.Generator
+        self, n_train: int, n_test: int, patch_shape: tuple[int, ...], rng: np.random.Generator
     ) -> Signals:
         span = rng.standard_normal((self.rank, self.n_features)) / np.sqrt(self.rank)
 
@@ -146,7 +146,7 @@ class Spectra(dlbench.Dataset):
     """The deviation of the white noise."""
 
     def signals(
-        self, n_train: int, n_test: int, patch_shape: tuple[int, int], rng: np.random.Generator
+        self, n_train: int, n_test: int, patch_shape: tuple[int, ...], rng: np.random.Generator
     ) -> Signals:
         places = np.linspace(0, 1, self.n_features)
 

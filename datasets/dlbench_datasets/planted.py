@@ -31,7 +31,7 @@ class Planted(dlbench.Dataset):
             )
 
     def signals(
-        self, n_train: int, n_test: int, patch_shape: tuple[int, int], rng: np.random.Generator
+        self, n_train: int, n_test: int, patch_shape: tuple[int, ...], rng: np.random.Generator
     ) -> Signals:
         atoms = self.atoms(rng)
         test = self._mix(atoms, n_test, rng)

@@ -1,4 +1,4 @@
-"""The classic research image sets. They are third parties', so they are fetched and not shipped."""
+"""The classic research data sets. They are third parties', so they are fetched and not shipped."""
 
 import csv
 import hashlib
@@ -13,6 +13,8 @@ import dlbench
 from dlbench import Array
 
 MANIFEST = Path(__file__).with_name("manifest.csv")
+RED, LUMA = (1.0, 0.0, 0.0), (0.299, 0.587, 0.114)
+"""Ways to make an image grey. The composite paper takes the red of those that are in colour."""
 
 
 def locate(name: str) -> list[Path]:
@@ -54,14 +56,17 @@ def locate(name: str) -> list[Path]:
 
 
 @cache
-def _load(name: str, home: str | None) -> dict[str, Array]:
+def _load(name: str, home: str | None, weights: tuple[float, ...] = RED) -> dict[str, Array]:
+    return {
+        key: pixels @ np.array(weights) / 255 for key, pixels in _load_colours(name, home).items()
+    }
+
+
+@cache
+def _load_colours(name: str, home: str | None) -> dict[str, Array]:
     from PIL import Image
 
-    # The first channel: grey where the image is grey, and red, as in the paper, where it is not.
-    return {
-        path.stem: np.asarray(Image.open(path).convert("RGB"))[..., 0] / 255
-        for path in locate(name)
-    }
+    return {path.stem: np.asarray(Image.open(path).convert("RGB")) for path in locate(name)}
 
 
 class _ResearchSet(dlbench.ImageSet):
@@ -99,6 +104,52 @@ class Bsd68(_ResearchSet):
     reference = "the Berkeley Segmentation Dataset"
 
 
+class Kodak24(_ResearchSet):
+    """Kodak's 24 colour photographs, as the 500x500 crops of denoising papers, from 0 to 255.
+
+    They are in colour for `array-denoising`, and grey for the other tasks.
+    """
+
+    name = "kodak24"
+    reference = "the Kodak Lossless True Color Image Suite, as cropped for FFDNet"
+    has_channels = True
+    peak = 255.0
+
+    def arrays(self) -> Mapping[str, Array]:
+        return _load_colours(self.name, os.environ.get("DLBENCH_DATA"))
+
+    def images(self) -> Mapping[str, Array]:
+        return _load(self.name, os.environ.get("DLBENCH_DATA"), LUMA)
+
+
+class Ecg(dlbench.ArraySet):
+    """Five minutes of an electrocardiogram with many irregular beats, in mV at 360 Hz."""
+
+    name = "ecg"
+    reference = "record 208 of the MIT-BIH Arrhythmia Database (Moody and Mark, 2001), from SciPy"
+    licence = "a third party's recording, offered for research; downloaded on first use"
+    usual_patch = "64"
+
+    def arrays(self) -> Mapping[str, Array]:
+        with np.load(locate(self.name)[0]) as stored:
+            return {"208": (stored["ecg"].astype(float) - 1024) / 200}
+
+
+class Samson(dlbench.ArraySet):
+    """A hyperspectral scene of soil, trees and water: 95x95 pixels in 156 bands, from 0 to 1."""
+
+    name = "samson"
+    reference = "the Samson scene, as in Zhu, Hyperspectral unmixing: ground truth labeling, 2017"
+    licence = "a third party's scene, offered for research; downloaded on first use"
+    has_channels = True
+    peak = 1.0
+
+    def arrays(self) -> Mapping[str, Array]:
+        from scipy.io import loadmat
+
+        return {"samson": loadmat(locate(self.name)[0], variable_names=["r_cube"])["r_cube"]}
+
+
 @dlbench.hookimpl
 def dlbench_datasets() -> list[type[dlbench.Dataset]]:
-    return [Sipi, Classic5, Set12, Bsd68]
+    return [Sipi, Classic5, Set12, Bsd68, Kodak24, Ecg, Samson]

@@ -15,8 +15,6 @@ from dlbench.core.interfaces import Shape
 from dlbench.kernels.arrays import Array, on_gpu
 from dlbench.kernels.threads import MAX_THREADS, BlasLimit, use_threads
 
-MAX_BANDS = 16
-
 
 def checked_threads(threads: int | None) -> Any:
     """A context in which the kernels use this many threads. None keeps the default."""
@@ -43,29 +41,15 @@ def patch_shape_for(given: Any, shape: tuple[int, ...]) -> Shape | None:
     if given is None:
         side = math.isqrt(shape[1])
         return (side, side) if side * side == shape[1] else None
-    sides = [validation.count(side, "Each side of patch_shape") for side in np.ravel(given)]
-    if len(sides) != 2 or math.prod(sides) != shape[1]:
+    sides = patch_sides(given)
+    if math.prod(sides) != shape[1]:
         raise InputError(
-            f"patch_shape={given} must be a height and a width whose product is the number of "
-            f"features, {shape[1]}."
+            f"The product of patch_shape={given} must be the number of features, {shape[1]}."
         )
-    return sides[0], sides[1]
+    return sides
 
 
-def image_shaped(image: Any) -> Array:
-    """The image as an array, if its shape and size are allowed. No value is read."""
-    array = validation.real_array(image, "image", values=False)
-    if (
-        array.ndim not in (2, 3)
-        or not array.size
-        or np.atleast_3d(array).shape[2] > max(min(MAX_BANDS, *array.shape[:2]), 4)
-    ):
-        raise InputError(
-            f"image must have shape (height, width) or (height, width, 1 to {MAX_BANDS} bands), "
-            f"not {array.shape}."
-        )
-    if array.shape[0] * array.shape[1] > validation.MAX_PIXELS:
-        raise InputError(
-            f"image has shape {array.shape}, and the limit is {validation.MAX_PIXELS:,} pixels."
-        )
-    return array
+def patch_sides(given: Any) -> Shape:
+    """The sides of a patch, from one number or several. They are empty if none is given."""
+    listed = np.ravel([] if given is None else given)
+    return tuple(validation.count(side, "Each side of patch_shape") for side in listed)

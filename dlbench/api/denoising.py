@@ -1,8 +1,10 @@
-"""`dlbench.denoise`: any denoiser, learner or dictionary, on a grey or colour image."""
+"""`dlbench.denoise`: any denoiser, learner or dictionary, on a recording, image or volume."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,9 @@ from dlbench.core.errors import InputError
 from dlbench.core.interfaces import Algorithm, Context, Denoiser, Learner, Shape
 from dlbench.core.outputs import checked_estimate
 from dlbench.core.structures import Separable, as_dictionary
-from dlbench.data import noise, planes, restoring
+from dlbench.data import blocks, channels, noise, planes, restoring
+from dlbench.data.channels import ChannelAxis
+from dlbench.data.sampling import usual_shape
 from dlbench.kernels.arrays import Array, on_gpu, precision, read_only, to_host
 from dlbench.plugin import registry
 
@@ -25,21 +29,27 @@ LEARNER_SETTINGS = {"sparsity": 6, "iterations": 20}
 """How a learner is trained on the image by default, as in Irofti and Dumitrescu (2019)."""
 
 
-def _require_measurable(image: Array) -> None:
-    if not noise.measurable(image):
+def _require_measurable(bands: Array) -> None:
+    if not noise.measurable(bands[..., 0]):
         raise InputError(
-            f"An image of shape {image.shape[:2]} is too small to estimate sigma; give it."
+            f"An array of shape {bands.shape[:-1]} is too small to estimate sigma; give it."
         )
 
 
-def estimate_sigma(image: Any) -> float:
-    """The deviation of white noise in an image, or in the typical one of its bands.
+def estimate_sigma(image: Any, channel_axis: ChannelAxis = "auto") -> float:
+    """The deviation of white noise in a recording, image or volume, or in its typical band.
 
     Hot pixels and flat or clipped areas are ignored. Where texture could be noise, it errs low.
     """
-    given = to_host(validation.real_array(arguments.image_shaped(image), "image"))
-    _require_measurable(given)
-    return planes.estimate_level(np.atleast_3d(given).astype(precision(given)))
+    given = validation.real_array(image, "image", values=False)
+    axis = channels.settled(given.shape, channel_axis)
+    bands = channels.last(to_host(validation.real_array(given, "image")), axis)
+    _require_measurable(bands)
+    parts = blocks.blocks(bands.shape)
+    sample = (
+        bands[x.wide].astype(precision(bands), order="C") for x in parts[:: len(parts) // 5 + 1]
+    )
+    return float(np.median(list(map(planes.estimate_level, sample))))
 
 
 def denoise(
@@ -47,57 +57,100 @@ def denoise(
     sigma: float | None = None,
     algorithm: Any = None,
     *,
+    channel_axis: ChannelAxis = "auto",
     dictionary: Any = None,
-    patch_shape: Shape | None = None,
+    patch_shape: Shape | int | None = None,
     seed: int | None = 0,
     device: str = "auto",
     threads: int | None = None,
+    progress: Callable[[float], object] = lambda _: None,
     **settings: Any,
 ) -> Array:
-    """Remove white Gaussian noise from an image. The result is neither rounded nor clipped.
+    """Remove white Gaussian noise from a recording, an image or a volume.
 
-    A band without noise, such as alpha, is left alone, and so are hot pixels and fill values.
+    The result is neither rounded nor clipped. A band without noise, such as alpha, is left alone,
+    and so are hot pixels and fill values.
 
     Args:
-        image: Of shape (height, width) or (height, width, bands).
-        sigma: The deviation of the noise, in the image's units. None estimates it.
-        algorithm: A denoiser, or a learner to train on the image. The default is "grouped".
+        image: An array of one to three dimensions, and perhaps one more for channels or bands.
+        sigma: The deviation of the noise, in the array's units. None estimates it.
+        algorithm: A denoiser, or a learner to train on the array. The default is "grouped".
+        channel_axis: The axis of the channels or bands, or None if there is none. By default two
+            dimensions are an image, and three need this unless the last plainly holds colours.
         dictionary: A dictionary of patches, to use in place of an algorithm.
-        patch_shape: (height, width). By default 8x8, or the square that fits `dictionary`.
+        patch_shape: By default 64, 8x8 or 4x4x4, or the equal sides that fit `dictionary`.
         seed: Decides all randomness.
-        device: "cpu" or "gpu". "auto" works where the image is.
+        device: "cpu" or "gpu". "auto" works where the array is.
         threads: By default `OMP_NUM_THREADS`, or else every core.
+        progress: Called with the share that is done, after each block of a large array.
         settings: The algorithm's parameters.
     """
     with arguments.all_threads(threads):
-        given = validation.real_array(arguments.image_shaped(image), "image")
-        result = to_host(given).astype(precision(given))
-        bands, device = np.atleast_3d(result), arguments.device_for(given, device)
-        method = method_for(algorithm, dictionary, settings, bands[:8, :8, 0].size)
-        if device not in getattr(method, "devices", [device]):
-            raise InputError(f'{method.name} does not run on the GPU; use device="cpu".')
-        seed = None if seed is None else validation.count(seed, "seed", low=0)
-        is_flat = not np.ptp(bands)
-        if sigma is not None:
-            sigma = validation.magnitude(sigma, "sigma")
-        elif not is_flat:
-            _require_measurable(bands)
-        shape = _patch_shape(method, patch_shape, bands)
-        dtype = result.dtype.name
-        if isinstance(method, Algorithm):
-            dtype = method.dtype_for(dtype)
+        given, sides = (
+            validation.real_array(image, "image", False),
+            arguments.patch_sides(patch_shape),
+        )
+        axis = channels.settled(given.shape, channel_axis, len(sides))
+        bands = channels.last(to_host(validation.real_array(given, "image")), axis)
+        size = math.prod(sides or usual_shape(bands.shape[:-1]))
+        method = method_for(algorithm, dictionary, settings, size)
+        job = Job(method, sigma, sides, seed, arguments.device_for(given, device), progress)
+        result = np.empty(given.shape, precision(given))
+        job.run(bands, channels.last(result, axis), result.dtype)
+        return devices.to_device(result, "gpu") if on_gpu(given) else result
+
+
+@dataclass(frozen=True)
+class Job:
+    """The choices of `denoise`, apart from the array."""
+
+    method: Any
+    sigma: float | None
+    patch_shape: Shape
+    """Empty for the default."""
+    seed: int | None
+    device: str
+    progress: Callable[[float], object] = field(default=lambda _: None)
+
+    def __post_init__(self) -> None:
+        if self.device not in getattr(self.method, "devices", [self.device]):
+            raise InputError(f'{self.method.name} does not run on the GPU; use device="cpu".')
+        if self.seed is not None:
+            object.__setattr__(self, "seed", validation.count(self.seed, "seed", low=0))
+        if self.sigma is not None:
+            object.__setattr__(self, "sigma", validation.magnitude(self.sigma, "sigma"))
+
+    def run(
+        self,
+        bands: Array,
+        out: Array,
+        working: np.dtype[Any],
+        cast: Callable[[Array], Array] = np.asarray,
+    ) -> None:
+        """Denoise an array of shape (*sides, channels) into `out`, which may be that array.
+
+        Each block is worked on as floats of the `working` type, and goes through `cast`.
+        """
+        bands, out = (planes.as_taken(x, self.method) for x in (bands, out))
+        shape = _patch_shape(self.method, self.patch_shape, bands.shape[:-1])
+        dtype, count = working.name, len(blocks.blocks(bands.shape))
+        if isinstance(self.method, Algorithm):
+            dtype = self.method.dtype_for(dtype)
 
         def change(plane: planes.Plane) -> Array:
             if plane.sigma == 0:
                 return np.zeros_like(plane.noisy)
-            noisy = devices.to_device(plane.noisy.astype(dtype, copy=False), device)
-            clean = _denoised(replace(plane, noisy=read_only(noisy)), method, shape, seed)
+            noisy = devices.to_device(plane.noisy.astype(dtype, copy=False), self.device)
+            clean = _denoised(replace(plane, noisy=read_only(noisy)), self.method, shape, self.seed)
             return checked_estimate(clean, plane.noisy) - to_host(noisy)
 
-        if sigma != 0 and not is_flat:
-            takes_colour = isinstance(method, Denoiser) and method.takes_colour
-            planes.denoise_in_place(bands, sigma, dtype, change, takes_colour)
-        return devices.to_device(result, "gpu") if on_gpu(given) else result
+        for number, (block, part) in enumerate(blocks.copies(bands, working), 1):
+            if self.sigma != 0 and np.ptp(part):
+                if self.sigma is None:
+                    _require_measurable(part)
+                planes.denoise_in_place(part, self.sigma, dtype, change, self.method)
+            out[block.place] = cast(part[block.inner])
+            self.progress(number / count)
 
 
 def method_for(
@@ -122,18 +175,26 @@ def method_for(
     raise InputError(f"{method.name} does not denoise images.")
 
 
-def _patch_shape(method: Any, shape: Shape | None, pixels: Array) -> Shape:
-    if isinstance(method, Separable):
-        return method.left.shape[1], method.right.shape[1]
+def _patch_shape(method: Any, given: Shape, sides: Shape) -> Shape:
+    """The patch for an array with these sides: the given one, or one that fits the method."""
+    if given and len(given) != len(sides):
+        raise InputError(
+            f"A patch of shape {given} does not suit the {channels.KINDS[len(sides)]}, which needs "
+            f"one like {'x'.join(map(str, usual_shape(sides)))}."
+        )
+    if isinstance(method, Separable) and len(sides) == len(method.factors):
+        return tuple(factor.shape[1] for factor in method.factors)
     if not isinstance(method, Dictionary):
-        shape = shape or (min(8, pixels.shape[0]), min(8, pixels.shape[1]))
-    size = method.shape[1] if isinstance(method, Dictionary) else int(np.prod(shape or ()))
-    if found := arguments.patch_shape_for(shape, (1, size)):
-        return found
-    raise InputError(
-        f"Atoms of {size} features are not square patches, so they cannot denoise an image "
-        "without patch_shape=."
-    )
+        return given or usual_shape(sides)
+    size = method.shape[1]
+    equal = (round(size ** (1 / len(sides))),) * len(sides)
+    if not given and math.prod(equal) != size:
+        raise InputError(
+            f"Atoms of {size} features are not square patches, so they cannot denoise "
+            "without patch_shape=."
+        )
+    arguments.patch_shape_for(given or equal, (1, size))
+    return given or equal
 
 
 def _denoised(plane: planes.Plane, method: Any, shape: Shape, seed: int | None) -> Array:
@@ -147,7 +208,7 @@ def _denoised(plane: planes.Plane, method: Any, shape: Shape, seed: int | None) 
 
     within = replace(context, external=external)
     if isinstance(method, Denoiser):
-        return method.denoise_image(noisy, plane.sigma, within)
+        return getattr(method, plane.method)(noisy, plane.sigma, within)
     if isinstance(method, Learner):
         method = learner_loop.train(method, restoring.training_set(noisy, shape, seed), within)
     return restoring.restore(noisy, method, shape, restoring.tolerance_for(plane.sigma, shape))

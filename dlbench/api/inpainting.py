@@ -1,4 +1,4 @@
-"""`dlbench.inpaint`: filling in the missing pixels of an image, with a denoiser as the prior."""
+"""`dlbench.inpaint`: filling in the missing values of an array, with a denoiser as the prior."""
 
 from __future__ import annotations
 
@@ -11,11 +11,12 @@ from dlbench.core import masks, validation
 from dlbench.core.errors import InputError
 from dlbench.core.interfaces import Context, Denoiser
 from dlbench.core.outputs import checked_estimate
-from dlbench.data import holes
+from dlbench.data import blocks, channels, holes, planes
+from dlbench.data.channels import ChannelAxis
 from dlbench.kernels.arrays import Array, like, read_only, to_host
 from dlbench.plugin import registry
 
-from .arguments import all_threads, image_shaped
+from .arguments import all_threads
 from .denoising import DEFAULT_DENOISER
 
 STEPS = 16
@@ -34,62 +35,86 @@ def inpaint(
     known: Any,
     algorithm: Any = None,
     *,
+    channel_axis: ChannelAxis = "auto",
     seed: int | None = 0,
     threads: int | None = None,
     progress: Callable[[], object] = lambda: None,
     **settings: Any,
 ) -> Array:
-    """Fill in an image's missing pixels. The known ones come back unchanged.
+    """Fill in the missing pixels of an image, recording or volume. Known ones come back unchanged.
 
     From a smooth fill, it alternates between denoising ever more gently and putting the known
-    pixels back. The result is float32 or float64, neither rounded nor clipped. To complete signals
-    that are not images, use `encode` with `mask=`, and `decode`.
+    pixels back. The result is float32 or float64, neither rounded nor clipped. To complete separate
+    signals, use `encode` with `mask=`, and `decode`.
 
     Args:
-        image: Of shape (height, width) or (height, width, bands). Missing pixels may be NaN.
-        known: True where a pixel is known. Its shape is the image's, or (height, width).
-        algorithm: A denoiser of images. The default is "grouped".
+        image: An array as for `denoise`. Missing pixels may be NaN.
+        known: True where a pixel is known. Its shape is the array's, with or without channels.
+        algorithm: A denoiser. The default is "grouped".
+        channel_axis: As for `denoise`.
         seed: Decides all randomness.
         threads: By default `OMP_NUM_THREADS`, or else every core.
-        progress: Called after each of the 16 steps of each band.
+        progress: Called after each of the 16 steps of each band and block.
         settings: The algorithm's parameters.
     """
     with all_threads(threads):
-        given = image_shaped(masks.plain_values(image))
-        seen = masks.booleans(known, "known")
-        if seen.shape not in (given.shape, given.shape[:2]):
-            raise InputError(
-                f"known has shape {seen.shape}, but the image has shape {given.shape}."
-            )
-        seen = np.broadcast_to(seen if seen.ndim == given.ndim else seen[..., None], given.shape)
+        given = validation.real_array(masks.plain_values(image), "image", values=False)
+        axis = channels.settled(given.shape, channel_axis)
+        seen = _known_in_shape(masks.booleans(known, "known"), given.shape, axis)
         result = masks.known_values(to_host(given), seen, "image")
-        bands, seen = np.atleast_3d(result), np.atleast_3d(seen)
-        if not seen.any(axis=(0, 1)).all():
-            raise InputError("No pixel of the image, or of one of its bands, is known.")
+        bands, seen = channels.last(result, axis), channels.last(seen, axis)
         denoiser = registry.resolve(Denoiser, algorithm or DEFAULT_DENOISER, settings)
         if "denoise_image" not in denoiser.methods():
             raise InputError(f"{denoiser.name} does not denoise images.")
+        bands, seen = (planes.as_taken(x, denoiser) for x in (bands, seen))
         seed = None if seed is None else validation.count(seed, "seed", low=0)
+        for block in blocks.blocks(bands.shape):
+            if not seen[block.wide].any(axis=tuple(range(seen.ndim - 1))).all():
+                raise InputError("No pixel of the array, of a band or of a large part is known.")
 
         def restored(plane: Array, where: Array) -> Array:
             return _inpaint_plane(plane, where, denoiser, np.random.default_rng(seed), progress)
 
-        if bands.shape[2] > 1 and (seen == seen[..., :1]).all():
-            _along_principal_axes(bands, seen[..., 0], restored)
-        else:
-            for plane, where in zip(np.moveaxis(bands, 2, 0), np.moveaxis(seen, 2, 0), strict=True):
-                plane[~where] = restored(plane, where)[~where]
+        for block, part in blocks.copies(bands, bands.dtype):
+            _fill_bands(part, seen[block.wide], restored)
+            bands[block.place] = part[block.inner]
         return like(result, given)
+
+
+def _known_in_shape(known: Array, shape: tuple[int, ...], axis: int | None) -> Array:
+    """The mask in the array's shape. One without the channel axis holds for every channel."""
+    if axis is not None and known.shape == shape[:axis] + shape[axis + 1 :]:
+        return np.broadcast_to(np.expand_dims(known, axis), shape)
+    if known.shape != shape:
+        raise InputError(f"known has shape {known.shape}, but the image has shape {shape}.")
+    return known
+
+
+def _fill_bands(bands: Array, seen: Array, restored: Callable[..., Array]) -> None:
+    if seen.all():
+        return
+    if bands.shape[-1] > 1 and (seen == seen[..., :1]).all():
+        _along_principal_axes(bands, seen[..., 0], restored)
+        return
+    for plane, where in zip(np.moveaxis(bands, -1, 0), np.moveaxis(seen, -1, 0), strict=True):
+        plane[~where] = restored(plane, where)[~where]
 
 
 def _along_principal_axes(bands: Array, known: Array, restored: Callable[..., Array]) -> None:
     """Inpaint in place bands that miss the same pixels. Along these axes most detail is in one."""
     mean = bands[known].mean(axis=0, dtype=np.float64)
     sample = bands[known][:: known.sum() // 100_000 + 1] - mean
-    filled = np.tile(mean, (known.size - known.sum(), 1))
-    for axis in np.linalg.eigh(sample.T @ sample)[1].T:
-        filled += restored((bands - mean) @ axis, known)[~known][:, None] * axis
+    filled, centred = np.tile(mean, (known.size - known.sum(), 1)), bands - mean
+    for rank, axis in enumerate(np.linalg.eigh(sample.T @ sample)[1].T[::-1]):
+        fill = restored if rank < channels.FEW_BANDS else _smoothly_filled
+        filled += fill(centred @ axis, known)[~known][:, None] * axis
     bands[~known] = filled
+
+
+def _smoothly_filled(plane: Array, known: Array) -> Array:
+    """Enough for the faint axes of many bands. The fill works in float32, so it is scaled."""
+    size = abs(plane[known]).max() or 1.0
+    return holes.smooth_fill(plane * known / size, known) * size
 
 
 def _inpaint_plane(
@@ -99,7 +124,7 @@ def _inpaint_plane(
     rng: np.random.Generator,
     progress: Callable[[], object],
 ) -> Array:
-    """A grey image with its unknown pixels filled in, in float64."""
+    """One band with its unknown pixels filled in, in float64."""
     centre, spread = np.median(plane[known]), float(np.ptp(plane[known]))
     if spread == 0 or known.all():
         return np.where(known, plane, np.float64(centre))

@@ -41,7 +41,7 @@ def learn(
         algorithm: A learner's name, class or instance.
         seed: Decides all randomness. None gives another result each time.
         init: Atoms, or a dictionary, to start from.
-        patch_shape: (height, width), which separable learners need. By default it is a square.
+        patch_shape: The sides of a patch, which separable learners need. By default a square.
         external: The clean signals that a composite also learns from.
         mask: True where an entry of `signals` is known. The others are ignored, and may be NaN.
         device: "cpu" or "gpu". "auto" works where the signals are.

@@ -18,15 +18,13 @@ from . import options
     help="The .npz file to write.",
 )
 @click.option("--algorithm", metavar="NAME", help="[default: mini-batch]")
-@click.option(
-    "--patch-size", type=click.IntRange(2, 64), default=8, show_default=True, help="For images."
-)
+@click.option("--patch-size", type=click.IntRange(2, 64), help="Short for --patch NxN.")
 @click.option(
     "--n-patches",
     type=click.IntRange(1, 1 << 24),
     default=100_000,
     show_default=True,
-    help="For images.",
+    help="How many patches are cut, where DATA is not signals.",
 )
 @options.reading
 @options.table
@@ -35,7 +33,9 @@ def learn(
     data: Path,
     out: Path,
     algorithm: str | None,
-    patch_size: int,
+    patch: str | None,
+    patch_size: int | None,
+    channel_axis: Any,
     n_patches: int,
     variable: str | None,
     signals_in: str | None,
@@ -47,12 +47,12 @@ def learn(
 ) -> None:
     """Learn a dictionary from DATA, and save it with a picture of its atoms.
 
-    DATA is an image, a folder of images, or signals in a .npy, .npz, .mat or .csv file.
+    DATA is an image or a recording, or a folder of them. A .npy, .npz, .mat or .csv file holds
+    signals or, with --channel-axis, one array to cut patches from.
     """
     import numpy as np
 
     from dlbench.api import encoding, learning
-    from dlbench.data import sampling
     from dlbench.data.mosaics import save_mosaic
     from dlbench.data.user_data import SignalFile, open_data
 
@@ -73,14 +73,15 @@ def learn(
         header=header,
         ignore_columns=ignore_columns,
         keep_columns=keep_columns,
+        channel_axis=channel_axis,
+        patch_sides=len(options.sides_of(patch)),
     )
     if isinstance(source, SignalFile):
         signals, shape = source.rows, source.patch_shape
     else:
-        shape, rng = (patch_size, patch_size), np.random.default_rng(common["seed"])
-        signals = sampling.centred(
-            sampling.draw(list(source.images().values()), shape, n_patches, rng)
-        )
+        square = patch_size and f"{patch_size}x{patch_size}"
+        shape = options.sides_of(patch or square or source.usual_patch or "8x8")
+        signals = source.draw(n_patches, shape, np.random.default_rng(common["seed"]))
     with terminal.progress_bar() as bar:
         line = bar.add_task(learner.name, total=getattr(learner, "iterations", None))
         dictionary = learning.learn(

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
+
+from dlbench.core.patterns import PATCH
 
 
 def assignments(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
@@ -28,8 +31,41 @@ def _together(*options: Any) -> Callable[[Any], Any]:
     return apply
 
 
-reading = _together(
+def _channel_axis(_: click.Context, __: click.Parameter, text: str) -> int | str | None:
+    if not re.fullmatch(r"auto|none|-?[0-3]", text.lower()):
+        raise click.BadParameter(f"{text!r} should be an axis, such as -1 or 0, or none.")
+    return {"auto": "auto", "none": None}[text.lower()] if text.isalpha() else int(text)
+
+
+def _patch(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
+    if text is not None and not re.fullmatch(PATCH, text.lower()):
+        raise click.BadParameter(f"{text!r} should look like 64, 8x8 or 4x4x4.")
+    return text and text.lower()
+
+
+def sides_of(patch: str | None) -> tuple[int, ...]:
+    return tuple(map(int, patch.split("x"))) if patch else ()
+
+
+array = _together(
     click.option("--variable", metavar="NAME", help="The array to read from a .npz or .mat file."),
+    click.option(
+        "--channel-axis",
+        default="auto",
+        callback=_channel_axis,
+        metavar="N|none",
+        help="The file is one recording, image or volume, with channels or bands along this axis.",
+    ),
+)
+patch = click.option(
+    "--patch",
+    callback=_patch,
+    metavar="SIDES",
+    help="The sides of a patch.  [default: 64 in a recording, 8x8 in an image, 4x4x4 in a volume]",
+)
+reading = _together(
+    array,
+    patch,
     click.option(
         "--signals-in",
         type=click.Choice(["rows", "columns"]),
@@ -101,3 +137,9 @@ def notify(message: str) -> None:
 
 def same_file(first: Path, second: Path) -> bool:
     return first.exists() and second.exists() and first.samefile(second)
+
+
+def array_options(given: dict[str, Any]) -> dict[str, Any]:
+    """Take those of `array` and `table` out of a command's options, for `array_files.read`."""
+    names = {"channel_axis": "axis", "ignore_columns": "ignore", "keep_columns": "keep"}
+    return {names.get(name, name): given.pop(name) for name in (*names, "variable", "header")}

@@ -42,7 +42,7 @@ def _seeds(_: click.Context, __: click.Parameter, text: str | None) -> int | lis
     "--data",
     multiple=True,
     type=click.Path(),
-    help="Your own image, folder of images, or file of signals. Repeatable.",
+    help="Your own images, signals, recordings or volume: a file or a folder. Repeatable.",
 )
 @shared.reading
 @shared.table

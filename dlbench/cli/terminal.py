@@ -25,10 +25,11 @@ def console(stderr: bool = False) -> Console:
     return plain
 
 
-def progress_bar() -> progress.Progress:
+def progress_bar(counts: bool = True) -> progress.Progress:
+    """A bar that `counts` its steps, or else gives a percentage."""
     return progress.Progress(
         progress.BarColumn(),
-        progress.MofNCompleteColumn(),
+        progress.MofNCompleteColumn() if counts else progress.TaskProgressColumn(),
         progress.TimeElapsedColumn(),
         progress.TextColumn("{task.description}", markup=False),
         console=console(stderr=True),

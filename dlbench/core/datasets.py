@@ -30,7 +30,7 @@ class Signals:
     test: Array
     """The held-out signals, one to a row."""
     patch_shape: Shape | None = None
-    """(height, width), if each signal is a patch flattened row by row."""
+    """The sides of a patch, if each signal is one, flattened row by row."""
     planted: Array | None = None
     """The atoms that generated the signals, where they are known."""
     train_labels: Array | None = None
@@ -49,9 +49,11 @@ class Dataset(Plugin, ABC):
     """
     dtype: ClassVar[str] = "float32"
     """The precision that it is benchmarked in, unless the suite or the user names one."""
+    usual_patch: ClassVar[str | None] = None
+    """The patch that suits it, such as "64", in place of a task's default of 8x8."""
 
     @abstractmethod
     def signals(
         self, n_train: int, n_test: int, patch_shape: Shape, rng: np.random.Generator
     ) -> Signals:
-        """At most this many signals. A source that is not images ignores `patch_shape`."""
+        """At most this many signals. A source of plain vectors ignores `patch_shape`."""

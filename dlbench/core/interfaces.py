@@ -20,8 +20,8 @@ from dlbench.kernels.threads import thread_count
 from .dictionary import Dictionary
 from .errors import NotApplicable
 
-Shape: TypeAlias = tuple[int, int]
-"""The height and width of a patch."""
+Shape: TypeAlias = tuple[int, ...]
+"""The sides of a patch: (64,) in a recording, (8, 8) in an image, or (4, 4, 4) in a volume."""
 
 
 class Plugin:
@@ -76,7 +76,7 @@ class Context:
     rng: np.random.Generator
     """The only source of randomness to use."""
     patch_shape: Shape | None = None
-    """(height, width), if each signal is a patch flattened row by row."""
+    """The sides of a patch, if each signal is one, flattened row by row."""
     init: Array | None = None
     """Unit atoms to start from. Only a learner with `takes_init` is given any."""
     external: Callable[[Learner], Dictionary] = _no_external
@@ -129,6 +129,11 @@ class Learner(Algorithm, ABC):
 class Denoiser(Algorithm):
     """Removes white Gaussian noise of deviation `sigma`. It implements either method, or both."""
 
+    dimensions: ClassVar[tuple[int, ...]] = (2,)
+    """What `denoise_image` takes: 1 for a recording, 2 for an image, and 3 for a volume.
+
+    With 3 but not 2, it is given an image with bands as one volume.
+    """
     takes_colour: ClassVar[bool] = False
     """Whether `denoise_image` has a colour mode of its own, and is given (height, width, 3) too."""
 
@@ -143,7 +148,15 @@ class Denoiser(Algorithm):
         raise NotImplementedError
 
     def denoise_image(self, noisy: Array, sigma: float, context: Context) -> Array:
-        """An estimate of the clean grey image, of shape (height, width)."""
+        """An estimate of the clean grey image, or of an array of its other `dimensions`."""
+        raise NotImplementedError
+
+    def denoise_axes(self, noisy: Array, sigma: float, context: Context) -> Array:
+        """As `denoise_image`, for several channels at once, of shape (channels, *sides).
+
+        They are the principal axes of the colours or bands, strongest first. A denoiser that does
+        not implement this is given them one by one.
+        """
         raise NotImplementedError
 
     def smooth_image(self, image: Array, sigma: float, step: int, context: Context) -> Array:

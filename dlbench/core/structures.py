@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -89,35 +91,48 @@ class Separable(Dictionary):
     """Atoms that are outer products of a row of `left` and a row of `right`.
 
     `left` has shape (n_left, height) and `right` (n_right, width). Atom `i * n_right + j` is
-    `outer(left[i], right[j])`, flattened row by row.
+    `outer(left[i], right[j])`, flattened row by row. Patches of a volume have a `third` factor.
     """
 
     structure = "separable"
     coder = "2d-omp"
 
-    def __init__(self, left: Array, right: Array) -> None:
+    def __init__(self, left: Array, right: Array, third: Array | None = None) -> None:
         self.left, self.right = _array(left), _array(right)
+        self.third = None if third is None else _array(third)
+
+    @property
+    def factors(self) -> list[Array]:
+        """One array of short atoms for each side of a patch."""
+        return [self.left, self.right] + ([] if self.third is None else [self.third])
 
     @property
     def atoms(self) -> Array:
-        return (self.left[:, None, :, None] * self.right[None, :, None, :]).reshape(self.shape)
+        return reduce(kronecker, self.factors)
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.left) * len(self.right), self.left.shape[1] * self.right.shape[1]
+        counts, sides = zip(*(factor.shape for factor in self.factors), strict=True)
+        return math.prod(counts), math.prod(sides)
 
     def encode(self, signals: Array, sparsity: int | None, tolerance: float | None = None) -> Codes:
-        signals = self.without_bias(signals)
-        return dispatch.omp_separable(signals, self.left, self.right, sparsity, tolerance)
+        signals, rest = self.without_bias(signals), reduce(kronecker, self.factors[1:])
+        return dispatch.omp_separable(signals, self.left, rest, sparsity, tolerance)
 
     def validate(self) -> None:
-        validation.atoms(self.left)
-        validation.atoms(self.right)
+        for factor in self.factors:
+            validation.atoms(factor)
         validation.count(self.shape[0], "The number of atoms", high=validation.MAX_ATOMS)
         self._validate_bias()
 
     def to_arrays(self) -> Mapping[str, Any]:
-        return {"left": self.left, "right": self.right}
+        return dict(zip(("left", "right", "third"), self.factors, strict=False))
+
+
+def kronecker(left: Array, right: Array) -> Array:
+    """The outer product of each row of `left` with each row of `right`, flattened."""
+    products = left[:, None, :, None] * right[None, :, None, :]
+    return products.reshape(len(left) * len(right), -1)
 
 
 class Composite(Dictionary):

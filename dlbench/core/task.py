@@ -22,6 +22,7 @@ from .interfaces import Algorithm, Learner, Plugin, Shape
 from .measures import Measure
 from .outcome import Outcome
 from .parameters import Count, plain
+from .patterns import PATCH
 
 SignalCount: TypeAlias = Annotated[int, msgspec.Meta(ge=1, le=1 << 24)]
 """A setting that counts signals: from one to 2^24."""
@@ -44,7 +45,7 @@ class Problem:
     test: Array
     """What it codes or denoises."""
     patch_shape: Shape | None = None
-    """(height, width), if signals are patches."""
+    """The sides of a patch, if signals are patches."""
     clean: Array | None = None
     """`test` without its noise. Only the scoring sees it."""
     sigma: float = 0.0
@@ -98,8 +99,11 @@ class Task(Plugin, ABC):
 
     sparsity: Count = 8
     """The most atoms that a signal may use. Every learner that has a `sparsity` is given this."""
-    patch: Annotated[str, msgspec.Meta(pattern=r"^[1-9][0-9]?x[1-9][0-9]?$")] = "8x8"
-    """The height and width of the patches that are cut from images."""
+    patch: Annotated[str, msgspec.Meta(pattern=PATCH)] = "8x8"
+    """The sides of the patches that are cut from the data, such as 64, 8x8 or 4x4x4.
+
+    A dataset of recordings or volumes has a default of its own.
+    """
     coder: CoderChoice | None = None
     """The coder that scores every dictionary, and that learners with a `coder` train with.
 
@@ -108,9 +112,8 @@ class Task(Plugin, ABC):
 
     @property
     def patch_shape(self) -> Shape:
-        """The setting `patch`, as (height, width)."""
-        height, width = self.patch.split("x")
-        return int(height), int(width)
+        """The setting `patch`, as numbers."""
+        return tuple(map(int, self.patch.split("x")))
 
     def parts(self) -> Sequence[Plugin]:
         return [self.coder] if isinstance(self.coder, Coder) else []

@@ -17,6 +17,8 @@ MAX_FEATURES = 1 << 16
 MAX_ATOMS = 1 << 20
 MAX_WORKING_VALUES = 1 << 31
 MAX_PIXELS = 150_000_000
+MAX_VALUES = 1 << 32
+MAX_CHANNELS = 4096
 
 
 def real_array(value: Any, name: str, values: bool = True) -> Array:

@@ -115,6 +115,6 @@ def _same_detail(first: Array, second: Array) -> bool:
 
 def _pattern(image: Array, shape: Shape) -> Array:
     """The image at this size, less the mean of each 8x8 tile, as a unit vector."""
-    resized = Image.fromarray(image.astype(np.float32)).resize(shape[::-1], Image.Resampling.BOX)
+    resized = Image.fromarray(image.astype(np.float32)).resize([*shape[::-1]], Image.Resampling.BOX)
     tiles = sampling.centred(sampling.tiles(np.asarray(resized), (8, 8)))
     return unit_rows(tiles.reshape(1, -1))[0][0]

@@ -8,6 +8,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,10 +18,35 @@ from dlbench.kernels.arrays import Array
 
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\d*[.,]\d+)([eE][-+]?\d+)?|[-+]?(nan|inf)", re.I)
 BLANK_OR_COMMENT = re.compile(r'[\s,;|"]*|# .*')
+EMPTY_OR_COMMENT = re.compile(r"\s*|# .*")
+MARKS = {".tsv": "\t"}
 INDEX_NAME = re.compile(r"id|index|row|#|unnamed: 0", re.I)
 AS_WRITTEN = {"skipinitialspace": True, "na_filter": False, "low_memory": False}
 LABEL_WORDS = "id|idx|index|name|label|class|target|sample|subject|trial|frame|row|date|time|stamp"
 LABEL_NAME = re.compile(rf"(\D*[\W_])?({LABEL_WORDS})+([\W_]\D*)?|unnamed: \d+", re.I)
+
+
+class Sheet(NamedTuple):
+    """What a CSV file holds."""
+
+    values: Array
+    """The numbers in the columns that are `used`."""
+    named: bool
+    """Whether the columns had names."""
+    classes: Array | None
+    """The column of labels, as text."""
+    cells: pd.DataFrame
+    used: Array
+
+    def write(self, values: Array, path: Path) -> None:
+        """Write the table with other values. Its header and the columns that were left out stay."""
+        cells = self.cells.copy()
+        for place, column in zip(np.flatnonzero(self.used), values.T, strict=True):
+            cells.isetitem(place, column)
+        names = [re.sub(r"^Unnamed: \d+$", "", name) for name in cells]
+        cells.to_csv(
+            path, header=self.named and names, index=False, sep=MARKS.get(path.suffix, ",")
+        )
 
 
 def read_csv(
@@ -29,13 +55,14 @@ def read_csv(
     ignore: Sequence[str] = (),
     keep: bool = False,
     label_column: str | None = None,
-) -> tuple[Array, bool, Array | None]:
-    """Return a file's numbers, whether its columns had names, and `label_column` as text.
+    gaps: bool = False,
+) -> Sheet:
+    """Read a table of numbers. With `gaps`, a cell may be empty or NaN.
 
     `header`, `ignore` and `keep` are the `header`, `ignore_columns` and `keep_columns` of
     `user_data.open_data`.
     """
-    table, named = _table(path, header)
+    table, named = _table(path, header, gaps)
     names, classes = list(table.columns), None
     ignored = np.zeros(len(names), bool)
     for name in map(str, ignore):
@@ -52,20 +79,24 @@ def read_csv(
         ignored, classes = ignored | chosen, cells.to_numpy(str)
     if INDEX_NAME.fullmatch(names[0]) and table.dtypes.iloc[0].kind != "f" and not keep:
         ignored[0] = True
-    values = _numbers(table.loc[:, ~ignored], np.flatnonzero(~ignored) + 1)
+    values = _numbers(table.loc[:, ~ignored], np.flatnonzero(~ignored) + 1, gaps)
     if header is not False and _could_be_header(values, named):
         remedy = "remove it" if named or header else "pass --header"
         raise InputError(
             f"line {table.index[0]} could name the columns. If it does, {remedy}; if it is a "
             "signal, pass --no-header."
         )
-    if not keep and (labels := _possible_labels(values, table.columns[~ignored])):
+    if (
+        not keep
+        and values.shape[1] > 1
+        and (labels := _possible_labels(values, table.columns[~ignored]))
+    ):
         options = " ".join(f"--ignore-column {shlex.quote(name)}" for name in labels)
         raise InputError(
             f"a column could hold labels, such as a counter or a time. Pass {options} to leave "
             "labels out, or --keep-columns if all the columns are features."
         )
-    return values, named, classes
+    return Sheet(values, named, classes, table, ~ignored)
 
 
 def _columns_called(name: str, names: list[str]) -> Array:
@@ -76,13 +107,14 @@ def _columns_called(name: str, names: list[str]) -> Array:
     return np.equal(names if name in names else places, name)
 
 
-def _table(path: Path, header: bool | None) -> tuple[pd.DataFrame, bool]:
+def _table(path: Path, header: bool | None, gaps: bool) -> tuple[pd.DataFrame, bool]:
     """The cells below any titles and header, indexed by line, and whether there was a header."""
     text = path.read_text("utf-8-sig", errors="replace").replace("\N{MINUS SIGN}", "-")
     if "\0" in text:
         raise InputError("it is not UTF-8 text; save it as CSV UTF-8.")
     text = re.sub(r"\A# (?=[^\n]*,[^ ])", "", text)  # NumPy writes its header as a comment
-    lines = {n: x for n, x in enumerate(text.split("\n"), 1) if not BLANK_OR_COMMENT.fullmatch(x)}
+    skipped = EMPTY_OR_COMMENT if gaps else BLANK_OR_COMMENT
+    lines = {n: x for n, x in enumerate(text.split("\n"), 1) if not skipped.fullmatch(x)}
     # The delimiter is the one that splits the last lines, which hold no titles, into the most
     # numbers.
     tail = re.sub(r'".*?"', "0", "\n".join(list(lines.values())[-20:])).replace(" ,", ",")
@@ -116,7 +148,7 @@ def _table(path: Path, header: bool | None) -> tuple[pd.DataFrame, bool]:
     return table, named
 
 
-def _numbers(table: pd.DataFrame, places: Array) -> Array:
+def _numbers(table: pd.DataFrame, places: Array, gaps: bool) -> Array:
     """The cells as floats. pandas leaves as text the columns with decimal commas or with words."""
     values, commas, points = np.empty(table.shape), [], False
     for i, (name, column) in enumerate(table.items()):
@@ -127,7 +159,12 @@ def _numbers(table: pd.DataFrame, places: Array) -> Array:
             points |= text.str.contains(".", regex=False).any()
             column = text.where(text.map(NUMBER.fullmatch).notna(), "nan").str.replace(",", ".")
         values[:, i] = column.astype(float)
-        if (bad := ~np.isfinite(values[:, i])).any():
+        bad = ~np.isfinite(values[:, i])
+        if gaps:
+            bad &= (
+                ~table.iloc[:, i].astype(str).str.strip().str.lower().isin(["", "nan"]).to_numpy()
+            )
+        if bad.any():
             line, cell = table.index[bad.argmax()], str(table.iat[bad.argmax(), i])
             if not cell and i == table.shape[1] - 1 and not bad[0]:
                 raise InputError(f"line {line} has {i} values, but those before it have {i + 1}.")

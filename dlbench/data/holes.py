@@ -1,4 +1,4 @@
-"""A smooth first guess at the missing pixels of an image, and how far off such a guess is."""
+"""A smooth first guess at the missing values of an array, and how far off such a guess is."""
 
 from __future__ import annotations
 
@@ -20,8 +20,9 @@ def smooth_fill(plane: Array, known: Array) -> Array:
     sums, weights = (gaussian_filter(np.float32(x), 0.8) for x in (plane * known, known))
     reached, filled = weights > 1e-3, sums / np.maximum(weights, 1e-9)
     if not reached.all():
-        coarse = smooth_fill(filled[::2, ::2], reached[::2, ::2])
-        wide = coarse.repeat(2, axis=0).repeat(2, axis=1)[: plane.shape[0], : plane.shape[1]]
+        halved = (slice(None, None, 2),) * plane.ndim
+        coarse = smooth_fill(filled[halved], reached[halved])
+        wide = coarse[np.ix_(*(np.arange(side) // 2 for side in plane.shape))]
         filled = np.where(reached, filled, wide)
     return np.where(known, plane, filled)
 
@@ -32,9 +33,8 @@ def fill_error(plane: Array, known: Array) -> float:
     places = np.arange(plane.size, dtype=np.float64).reshape(plane.shape)
     hidden = known & (places * places * 0.6180339887 % 1 < 0.1)
     if known.mean() > 1 - FEW:
-        shifted = known & ~np.roll(
-            known, (plane.shape[0] // 7 + 1, plane.shape[1] // 5 + 1), (0, 1)
-        )
+        shifts = [side // part + 1 for side, part in zip(plane.shape, (7, 5, 3), strict=False)]
+        shifted = known & ~np.roll(known, shifts, range(plane.ndim))
         hidden = shifted if shifted.sum() >= 20 else hidden
     if not hidden.any() or not (known & ~hidden).any():
         return 0.0

@@ -72,18 +72,18 @@ class Page:
         return colours @ np.array([1] if self.space == "grey" else [0.299, 0.587, 0.114], "f4")
 
 
-def files_in(folder: Path) -> list[Path]:
-    """The images at any depth in a folder, apart from hidden ones and our pictures of atoms."""
+def files_in(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> list[Path]:
+    """The files of these types at any depth, apart from hidden ones and our pictures of atoms."""
     found = [
         path
         for path in sorted(folder.rglob("*"))
-        if path.suffix.lower() in SUFFIXES
+        if path.suffix.lower() in suffixes
         and path.is_file()
         and not path.name.endswith(".atoms.png")
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     ]
     if not found:
-        raise InputError(f"{folder} holds no image file ({', '.join(SUFFIXES)}).")
+        raise InputError(f"{folder} holds no image file ({', '.join(suffixes)}).")
     return found
 
 
@@ -106,6 +106,16 @@ def read(path: Path, finite: bool = True) -> list[Page]:
     except Exception as error:  # each decoder has errors of its own
         raise InputError(f"{path} is truncated or damaged: {error}") from None
     return pages
+
+
+def stack_hint(path: Path, pages: list[Page]) -> str:
+    """How to take the pages of a TIFF file as one array. Empty if it has one page."""
+    if len(pages) < 2 or path.suffix.lower() not in TIFF:
+        return ""
+    return (
+        f"The {len(pages)} pages of {path} are taken as separate images. Pass --channel-axis none "
+        "if they are a volume, or --channel-axis 0 if they are bands."
+    )
 
 
 def _check_size(pixels: int) -> None:

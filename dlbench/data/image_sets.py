@@ -5,24 +5,23 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Mapping
 
-import numpy as np
-
-from dlbench.core.datasets import Dataset, Signals
-from dlbench.core.interfaces import Shape
 from dlbench.kernels.arrays import Array
 
-from .sampling import centred, split_patches
+from .array_sets import ArraySet
 
 
-class ImageSet(Dataset):
-    """A source of images, whose signals are patches with their means removed."""
+class ImageSet(ArraySet):
+    """A source of images, whose signals are grey patches with their means removed.
+
+    One that also has them in colour returns those from `arrays`, and sets `has_channels`.
+    """
 
     @abstractmethod
     def images(self) -> Mapping[str, Array]:
         """Grey images by name, with 0 for black and 1 for white."""
 
-    def signals(
-        self, n_train: int, n_test: int, patch_shape: Shape, rng: np.random.Generator
-    ) -> Signals:
-        train, test = split_patches(list(self.images().values()), patch_shape, n_train, n_test, rng)
-        return Signals(centred(train), centred(test), patch_shape)
+    def arrays(self) -> Mapping[str, Array]:
+        return self.images()
+
+    def patch_sources(self) -> tuple[list[Array], bool]:
+        return list(self.images().values()), False

@@ -1,4 +1,7 @@
-"""Estimates of the white noise in a plane (one band of an image), and of its range of values."""
+"""Estimates of the white noise in a plane, and of its range of values.
+
+A plane is one channel of a recording, an image or a volume.
+"""
 
 from __future__ import annotations
 
@@ -24,31 +27,40 @@ TWO_VALUED = 0.99
 
 
 def measurable(plane: Array) -> bool:
-    return min(plane.shape[:2]) >= MIN_SIDE
+    return sorted(plane.shape)[-2] >= MIN_SIDE if plane.ndim > 1 else len(plane) >= MIN_SIDE**2
 
 
-def bounds(plane: Array) -> tuple[float, float]:
+def bounds(plane: Array, share: float = 1.0) -> tuple[float, float]:
     """Return a low and a high estimate of the noise's standard deviation.
 
     The patches with the least energy at low frequencies are chosen, which does not bias their noise
     at high frequencies, and the noise is measured there (Ponomarenko and others, 2007). Noise has a
     flat spectrum, so a spectrum that still falls holds fine texture, and the two estimates then
-    differ. The low one assumes that the spectrum would fall by as much again.
+    differ. The low one assumes that the spectrum would fall by as much again. It looks at this
+    `share` of the usual number of patches.
     """
     from scipy.fft import dctn
 
     sample = _sample(plane)
     if ((sample == sample.min()) | (sample == sample.max())).mean() > TWO_VALUED:
         return 0.0, 0.0
-    squares = dctn(_live_patches(plane), axes=(1, 2), norm="ortho") ** 2
-    frequency = np.add.outer(np.arange(SIDE), np.arange(SIDE))
-    slanted = np.multiply.outer(np.arange(SIDE), np.arange(SIDE)) > 0  # unlike ramps and stripes
-    coarse = squares[:, slanted & (frequency < 6)].sum(axis=1)
-    weakest = squares[np.argsort(coarse)[:WEAKEST]]
-    middle = _variance(weakest[:, slanted & ((frequency == 6) | (frequency == 7))])
-    high = _variance(weakest[:, frequency >= 10])
+    patches, sides = _live_patches(plane, share), (SIDE, SIDE) if plane.ndim > 1 else (SIDE**2,)
+    spectra = dctn(patches.reshape(-1, *sides), axes=range(1, len(sides) + 1), norm="ortho")
+    squares, (lows, middles, highs) = spectra**2, _frequencies(plane.ndim)
+    weakest = squares[np.argsort(squares[:, lows].sum(axis=1))[: round(share * WEAKEST)]]
+    middle, high = _variance(weakest[:, middles]), _variance(weakest[:, highs])
     fall = max(middle - (1 + CHANCE) * high, 0) * (1 + CHANCE)
     return math.sqrt(max(min(middle, high) - fall, 0)), math.sqrt(min(middle, high))
+
+
+def _frequencies(dimensions: int) -> tuple[Array, Array, Array]:
+    """Which cosines of a patch count as low, middle and high."""
+    if dimensions == 1:
+        frequency = np.arange(SIDE**2)
+        return (frequency > 1) & (frequency < 32), frequency // 16 == 2, frequency >= 48
+    frequency = np.add.outer(np.arange(SIDE), np.arange(SIDE))
+    slanted = np.multiply.outer(np.arange(SIDE), np.arange(SIDE)) > 0  # unlike ramps and stripes
+    return slanted & (frequency < 6), slanted & (frequency // 2 == 3), frequency >= 10
 
 
 def level(plane: Array) -> float:
@@ -63,7 +75,8 @@ def spread(plane: Array) -> float:
 
 def stillness(plane: Array) -> float:
     """Return the share of pixels that equal their right-hand neighbour. Noise makes it small."""
-    rows = plane[:: len(plane) // 256 + 1]
+    rows = plane.reshape(-1, plane.shape[-1])
+    rows = rows[:: len(rows) // 256 + 1]
     return float(np.mean(rows[:, 1:] == rows[:, :-1]))
 
 
@@ -72,9 +85,7 @@ def _sample(plane: Array) -> Array:
     if plane.size <= 100_000:
         return plane
     rng = np.random.default_rng(0)
-    return plane[
-        rng.integers(plane.shape[0], size=100_000), rng.integers(plane.shape[1], size=100_000)
-    ]
+    return plane[tuple(rng.integers(side, size=100_000) for side in plane.shape)]
 
 
 def _variance(squares: Array) -> float:
@@ -83,10 +94,15 @@ def _variance(squares: Array) -> float:
     return float(np.median(squares.mean(axis=1))) / median_of_chi_square
 
 
-def _live_patches(plane: Array) -> Array:
-    """Draw patches, leaving out the clipped and the partly flat, which have lost their noise."""
-    patches = sampling.draw([plane], (SIDE, SIDE), SAMPLE, np.random.default_rng(0))
-    patches = patches.astype(np.float64)
+def _live_patches(plane: Array, share: float = 1.0) -> Array:
+    """Draw patches, leaving out the clipped and the partly flat, which have lost their noise.
+
+    Those of a volume are flat, along its two longest sides. Those of a recording are folded.
+    """
+    longest = np.argsort(plane.shape, kind="stable")[-2:]
+    shape = [SIDE ** (3 - len(longest)) if axis in longest else 1 for axis in range(plane.ndim)]
+    drawn = sampling.draw([plane], tuple(shape), round(share * SAMPLE), np.random.default_rng(0))
+    patches = drawn.reshape(-1, SIDE, SIDE).astype(np.float64)
     black, white = np.quantile(patches[:, 0], [0.001, 0.999])
     clipped = ((patches <= black) | (patches >= white)).mean(axis=(1, 2)) > 0.1
     flat_rows = (patches == patches[:, :, :1]).all(axis=2).any(axis=1)

@@ -6,17 +6,20 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from dlbench.core import digests
 from dlbench.core.datasets import Dataset, Signals
 from dlbench.core.errors import InputError, NotApplicable
 from dlbench.core.interfaces import Shape
 from dlbench.kernels.arrays import Array, precision
 
-from . import copies, image_files, signal_files
+from . import array_files, channels, copies, image_files, sampling, signal_files
+from .array_sets import ArraySet
+from .channels import ChannelAxis
 from .image_sets import ImageSet
+from .signal_files import SignalTable
 
 MAX_TOTAL_PIXELS = 10**9
 
@@ -32,6 +35,8 @@ def _pages(path: Path, notify: Callable[[str], None]) -> Iterator[tuple[str, ima
             notify(f"Left out: {error}")
             continue
         name = file.relative_to(path).as_posix() if path.is_dir() else file.name
+        if not path.is_dir() and (hint := image_files.stack_hint(path, pages)):
+            notify(hint)
         for number, page in enumerate(pages, 1):
             yield f"{name} page {number}" if len(pages) > 1 else name, page
 
@@ -44,7 +49,10 @@ class ImageFiles(ImageSet):
         found, total = {}, 0
         for name, page in _pages(path, notify):
             if image_files.BAND in page.extras:
-                notify(f"Left out: the extra bands of {name}. Only its {page.space} is used.")
+                notify(
+                    f"Left out: the extra bands of {name}. Only its {page.space} is used, unless "
+                    "you pass --channel-axis -1."
+                )
             found[name] = page.grey()
             total += found[name].size
             if total > MAX_TOTAL_PIXELS:
@@ -68,19 +76,10 @@ class ImageFiles(ImageSet):
 class SignalFile(Dataset):
     """A file of signals, split so that no held-out signal has a copy in the training set."""
 
-    def __init__(
-        self,
-        path: Path,
-        variable: str | None,
-        signals_in: str | None,
-        notify: Callable[[str], None],
-        **table_options: Any,
-    ) -> None:
+    def __init__(self, path: Path, table: SignalTable, notify: Callable[[str], None]) -> None:
         self._notify, self._told = notify, False
         vars(self)["name"] = path.name
-        self.rows, self.patch_shape, self._labels = signal_files.read(
-            path, variable, signals_in, **table_options
-        )
+        self.rows, self.patch_shape, self._labels = table
         vars(self)["dtype"] = precision(self.rows).name  # narrowing it could lose what it holds
 
     def signals(
@@ -114,6 +113,41 @@ class SignalFile(Dataset):
         return replace(found, train_labels=labels[train], test_labels=labels[test])
 
 
+class ArrayFiles(ArraySet):
+    """A recording, a volume or an image with bands, or a folder of recordings."""
+
+    def __init__(self, path: Path, bands: dict[str, Array]) -> None:
+        self._bands, first = bands, next(iter(bands.values()))
+        vars(self).update(
+            name=path.resolve().name,
+            has_channels=True,
+            dtype=np.result_type(first, np.float32).name,
+            usual_patch="x".join(map(str, sampling.usual_shape(first.shape[:-1]))),
+        )
+
+    def arrays(self) -> Mapping[str, Array]:
+        return self._bands
+
+
+def _recordings(folder: Path, files: list[Path], notify: Callable[[str], None]) -> ArrayFiles:
+    found: dict[str, tuple[str, Array]] = {}
+    total = 0
+    for file in files:
+        try:
+            bands = array_files.read(file, "auto").bands
+        except InputError as error:
+            notify(f"Left out: {error}")
+            continue
+        name = file.relative_to(folder).as_posix()
+        if (original := found.setdefault(digests.of_array(bands), (name, bands))[0]) != name:
+            notify(f"Left out: {name} is a copy of {original}.")
+        if (total := total + bands.size) > MAX_TOTAL_PIXELS:
+            raise InputError(f"{folder} holds more than the limit of {MAX_TOTAL_PIXELS:,} samples.")
+    if not found:
+        raise InputError(f"No recording in {folder} could be read.")
+    return ArrayFiles(folder, dict(found.values()))
+
+
 def open_data(
     path: str | os.PathLike[str],
     variable: str | None,
@@ -124,39 +158,57 @@ def open_data(
     ignore_columns: str | Sequence[str] = (),
     keep_columns: bool = False,
     labels: str | None = None,
-) -> ImageFiles | SignalFile:
-    """An image, a folder of images, or a file of signals. `notify` is told how it was read.
+    channel_axis: ChannelAxis = "auto",
+    patch_sides: int = 0,
+) -> ImageFiles | SignalFile | ArrayFiles:
+    """Images, signals, or an array to cut patches from. `notify` is told how it was read.
 
-    `labels` names the classes of a file's signals: see `signal_files.read`.
+    `labels` names the classes of a file's signals: see `signal_files.as_signals`. A matrix holds
+    signals, unless `channel_axis`, or the number of sides of a patch that the user gave, says not.
 
     The other keywords are for CSV files. `header` says whether a first row of numbers names the
     columns. `ignore_columns` are names, or places from 1. With `keep_columns`, all the others are
     features, even those that look like labels.
     """
     path = Path(path).expanduser()
+    suffix = "" if path.is_dir() else path.suffix.lower()
     if not path.exists():
         raise InputError(f"{path} does not exist.")
-    if ignore_columns and path.suffix.lower() not in signal_files.TEXT:
+    if ignore_columns and suffix not in signal_files.TEXT:
         raise InputError(f"--ignore-column is only for CSV files, and {path} is not one.")
-    if path.is_file() and path.suffix.lower() in signal_files.SUFFIXES:
-        ignored = [ignore_columns] if isinstance(ignore_columns, str) else ignore_columns
-        found = SignalFile(
-            path,
-            variable,
-            signals_in,
-            notify,
-            header=header,
-            ignore=ignored,
-            keep=keep_columns,
-            labels=None if labels is None else str(labels),
+    if signals_in and channel_axis != "auto":
+        raise InputError(
+            "Give --signals-in for signals, or --channel-axis for one array; not both."
         )
-        notify(f"Read {len(found.rows):,} signals of {found.rows.shape[1]:,} features from {path}.")
-        return found
+    array, labels = None, None if labels is None else str(labels)
+    if suffix in signal_files.SUFFIXES:
+        ignored = [ignore_columns] if isinstance(ignore_columns, str) else ignore_columns
+        columns = {"ignore": ignored, "label_column": signal_files.label_column(labels)}
+        loaded = signal_files.load(path, variable, header=header, keep=keep_columns, **columns)
+        is_array = channel_axis != "auto" or patch_sides or array_files.is_vector(loaded.array)
+        if signals_in or labels is not None or not is_array:
+            return _signals(path, signal_files.as_signals(path, loaded, signals_in, labels), notify)
+        array = array_files.interpreted(path, loaded, channel_axis, patch_sides)
     if labels is not None:
         raise InputError(f"--labels is only for a file of signals, and {path} is not one.")
-    if path.is_file() and path.suffix.lower() not in image_files.SUFFIXES:
-        raise InputError(
-            f"{path} is none of the known types: "
-            f"{', '.join(signal_files.SUFFIXES + image_files.SUFFIXES)}."
-        )
+    if suffix == array_files.WAV or array_files.is_stack(path, channel_axis, patch_sides):
+        array = array_files.read(path, channel_axis, patch_sides)
+    if array is not None:
+        notify(f"Read {array.description} from {path}.")
+        return ArrayFiles(path, {path.name: array.bands})
+    if path.is_dir():
+        files = image_files.files_in(path, (*image_files.SUFFIXES, array_files.WAV))
+        if all(file.suffix.lower() == array_files.WAV for file in files):
+            return _recordings(path, files, notify)
+    elif suffix not in image_files.SUFFIXES:
+        known = ", ".join(array_files.SUFFIXES + image_files.SUFFIXES)
+        raise InputError(f"{path} is none of the known types: {known}.")
     return ImageFiles(path, notify)
+
+
+def _signals(path: Path, table: SignalTable, notify: Callable[[str], None]) -> SignalFile:
+    count, features = table.rows.shape
+    notify(f"Read {count:,} signals of {features:,} features from {path}.")
+    if features <= channels.COLOURS:
+        notify("If those are the channels of one recording, pass --channel-axis.")
+    return SignalFile(path, table, notify)

@@ -22,7 +22,7 @@ FLAGS = {
 }
 """The options whose names differ from those of the arguments of `dlbench.run`."""
 UNTOLD = {"suite", "out", "scheduler", "fresh", "progress", "notify"}
-DEFAULTS = {"keep_columns": False, "device": "auto", "jobs": 1}
+DEFAULTS = {"keep_columns": False, "device": "auto", "jobs": 1, "channel_axis": "auto"}
 """The defaults that are neither None nor empty."""
 
 
@@ -34,6 +34,8 @@ def command_line(arguments: Mapping[str, Any]) -> str:
     if seeds := options["seeds"]:
         are_first = list(seeds) == list(range(len(seeds)))
         options["seeds"] = len(seeds) if are_first else "".join(f"{seed}," for seed in seeds)
+    if options["channel_axis"] is None:
+        options["channel_axis"] = "none"
     words = ["dlbench", "run", Path(suite).name]
     for name, value in options.items():
         if name not in UNTOLD and (name not in DEFAULTS or value != DEFAULTS[name]):

@@ -43,9 +43,12 @@ class Configurer:
     """What the suite, the experiment and the user want tuned. Later ones take precedence."""
     registry: Registry
 
-    def tasks(self, cls: type[Task]) -> list[Task]:
+    def tasks(self, cls: type[Task], dataset: Dataset) -> list[Task]:
         """The task, once for each combination of its settings."""
-        grid = self.experiment.settings | self.overrides.of(cls)
+        usual = {"patch": dataset.usual_patch} if dataset.usual_patch else {}
+        grid: Values = usual | self.experiment.settings | self.overrides.of(cls)
+        if "patch" in grid:  # a window's length may be given as a number
+            grid["patch"] = list(map(str, listed(grid["patch"])))
         if "coder" in grid:
             chosen = self._coders(grid["coder"])
             grid["coder"] = [None if x is None else resolve(Coder, x, {}) for x in chosen]

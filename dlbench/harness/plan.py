@@ -148,11 +148,12 @@ class Planner:
         configure = Configurer(experiment, self._overrides, tuning, self._registry)
         names, metrics = self._algorithm_names(experiment, kind), configure.metrics()
         seeds = dict.fromkeys(choices.seeds or experiment.seeds or self._suite.seeds)
-        datasets, tasks = configure.datasets(kind, list(choices.datasets)), configure.tasks(kind)
+        datasets = configure.datasets(kind, list(choices.datasets))
+        pairs = [(data, task) for data in datasets for task in configure.tasks(kind, data)]
         labels = {"table": experiment.table, "baseline": experiment.baseline}
         labels["rank_by"] = self._rank_by(experiment, kind, metrics)
         labels["against"] = choices.against or experiment.against or self._suite.against
-        for dataset, task in product(datasets, tasks if names else []):
+        for dataset, task in pairs if names else []:
             entrants = [entrant for name in names for entrant in configure.entrants(name, task)]
             lacking = task.unavailable() or dataset.unavailable()
             parts = [task] if lacking else task.split(dataset)

@@ -29,6 +29,8 @@ from .plan import Choices, Planner, catalogue_for
 if TYPE_CHECKING:
     import pandas as pd
 
+    from dlbench.data.channels import ChannelAxis
+
 
 def default_folder(suite: str | os.PathLike[str], data: Any) -> Path:
     return Path(
@@ -58,6 +60,8 @@ def run(
     data: Any = (),
     variable: str | None = None,
     signals_in: str | None = None,
+    channel_axis: ChannelAxis = "auto",
+    patch: str | int | None = None,
     header: bool | None = None,
     ignore_columns: str | Sequence[str] = (),
     keep_columns: bool = False,
@@ -90,9 +94,12 @@ def run(
         plugins: Classes or files whose plugins join the installed ones.
         tasks: Run only these, given by name or as classes.
         datasets: Names or classes that replace the suite's datasets.
-        data: An image, a folder of images or a file of signals, or a list of them.
+        data: A file or folder of images, signals or recordings, a volume, or a list of them.
         variable: Which array of a .npz or .mat file holds the signals.
         signals_in: "rows" or "columns", where the file leaves that unclear.
+        channel_axis: Says that `data` is one recording, image or volume, with its channels or
+            bands along this axis. None says that it has none.
+        patch: The setting of that name for every task, such as 64, "8x8" or "4x4x4".
         header: Whether a CSV file's first row of numbers names its columns.
         ignore_columns: CSV columns to leave out, by name or by place from 1.
         keep_columns: Whether the other CSV columns are features, even if they look like labels.
@@ -143,6 +150,8 @@ def run(
                 ignore_columns=ignore_columns,
                 keep_columns=keep_columns,
                 labels=labels,
+                channel_axis=channel_axis,
+                patch_sides=0 if patch is None else len(str(patch).split("x")),
             )
             for path in listed(data)
         ]
@@ -167,7 +176,7 @@ def run(
             tasks=[named(choice) for choice in listed(tasks)],
             guest_tasks=[cls.name for cls in added if issubclass(cls, Task)],
             datasets=[named(choice) for choice in listed(datasets)],
-            overrides=settings or {},
+            overrides=({} if patch is None else {"patch": patch}) | dict(settings or {}),
             tune=tune or {},
             seeds=_seeds(seeds),
             dtype=dtype,

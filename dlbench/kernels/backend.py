@@ -44,17 +44,11 @@ class Backend(Protocol):
     def polar(self, matrices: Array, anchors: Array) -> Array: ...
 
     def cut(
-        self, image: Array, shape: tuple[int, int], tops: Array, lefts: Array
+        self, image: Array, corners: Array, lines: Array, width: int
     ) -> tuple[Array, Array]: ...
 
     def paste(
-        self,
-        image: Array,
-        shape: tuple[int, int],
-        tops: Array,
-        lefts: Array,
-        patches: Array,
-        means: Array,
+        self, image: Array, corners: Array, lines: Array, patches: Array, means: Array
     ) -> None: ...
 
 

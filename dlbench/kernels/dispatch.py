@@ -12,6 +12,7 @@ import numpy as np
 from .arrays import Array, joined, like, namespace, on_gpu
 from .backend import backend_for, cpu_kernels
 from .codes import Codes
+from .flat_patches import flat_corners, line_starts
 from .recoding import resolved
 from .threads import map_batches, serial_blas
 
@@ -211,13 +212,20 @@ def principal_axes(signals: Array) -> Array:
     return like(vectors.T[::-1], signals)
 
 
-def cut(image: Array, shape: tuple[int, int], tops: Array, lefts: Array) -> tuple[Array, Array]:
-    """The patches with these top left corners, as rows with their means removed, and the means."""
-    return backend_for(image).cut(image, shape, tops, lefts)
+def cut(image: Array, shape: tuple[int, ...], *corners: Array) -> tuple[Array, Array]:
+    """The patches at these corners, as rows with their means removed, and the means.
+
+    The corners are one array for each axis, as in `cut(image, (8, 8), tops, lefts)`.
+    """
+    places = flat_corners(image.shape, corners), line_starts(image.shape, shape)
+    return backend_for(image).cut(image, *places, shape[-1])
 
 
-def paste(
-    image: Array, shape: tuple[int, int], tops: Array, lefts: Array, patches: Array, means: Array
-) -> None:
-    """Add patches, with their means restored, into the contiguous `image`."""
-    backend_for(image).paste(image, shape, tops, lefts, patches, means)
+def paste(image: Array, shape: tuple[int, ...], *corners_and_values: Array) -> None:
+    """Add patches, with their means restored, into the contiguous `image`.
+
+    The corners come first, as in `paste(image, (8, 8), tops, lefts, patches, means)`.
+    """
+    *corners, patches, means = corners_and_values
+    places = flat_corners(image.shape, corners), line_starts(image.shape, shape)
+    backend_for(image).paste(image, *places, patches, means)

@@ -204,6 +204,8 @@ def _coder(coder: Coder) -> dict[str, Callable[[], None]]:
 
 def _denoiser(denoiser: Denoiser, method: str) -> dict[str, Callable[[], None]]:
     data = _signals(denoiser.dtypes[0])[:50]  # as patches or as an image
+    if method == "denoise_image" and 2 not in denoiser.dimensions:
+        data = data.reshape((-1,) if 1 in denoiser.dimensions else (10, 10, -1))
 
     def denoise(noisy: Array) -> Array:
         context = replace(_context(noisy.dtype.name), peak=float(np.ptp(noisy)))
@@ -215,7 +217,8 @@ def _denoiser(denoiser: Denoiser, method: str) -> dict[str, Callable[[], None]]:
 
 def _dataset(dataset: Dataset) -> dict[str, Callable[[], None]]:
     def draw() -> tuple[Array, Array]:
-        found = dataset.signals(200, 50, SHAPE, np.random.default_rng(0))
+        shape = tuple(map(int, dataset.usual_patch.split("x"))) if dataset.usual_patch else SHAPE
+        found = dataset.signals(200, 50, shape, np.random.default_rng(0))
         return validation.matrix(found.train, "train"), validation.matrix(found.test, "test")
 
     def shapes() -> None:
@@ -241,7 +244,7 @@ def _metric(metric: Metric) -> dict[str, Callable[[], None]]:
 
 def _task(task: Task) -> dict[str, Callable[[], None]]:
     dataset = registry.resolve(Dataset, task.default_dataset, {})
-    part = task.split(dataset)[0]
+    part = replace(task, patch=dataset.usual_patch or task.patch).split(dataset)[0]
 
     def shapes() -> None:
         validation.matrix(part.prepare(dataset, 0).test, "test")

@@ -66,7 +66,7 @@ class Comparison:
             if name in self.asked and column in self.rows and self.rows[column].notna().any()
         }
         shape = signal_shape(self.rows.iloc[-1])
-        if len(shape) == 2:
+        if len(shape) > 1 or self.asked.get("patch") == str(shape[0]):
             return self.asked | found | {"patch": "x".join(map(str, shape))}
         settings = {name: value for name, value in self.asked.items() if name != "patch"}
         return {"n_features": shape[0]} | settings | found
@@ -179,7 +179,7 @@ class Comparison:
 
 
 def signal_shape(row: pd.Series) -> tuple[int, ...]:
-    """(height, width) for patches, or (length,) for plain vectors."""
+    """The sides of a patch, or (length,) for plain vectors."""
     if row["signal_shape"]:
         return tuple(map(int, row["signal_shape"].split("x")))
     # The column is empty in stored rows of version 0.1.0, where only the sizes can tell.

@@ -63,11 +63,13 @@ def atoms(
     for row, path in _first_case(comparison, stores, Store.dictionary_path):
         dictionary = load_dictionary(path, atoms_only=True)
         shape = signal_shape(row)
-        is_patch = len(shape) == 2 and math.prod(shape) == dictionary.shape[1]
-        whole = mosaic(dictionary, (shape[0], shape[1]) if is_patch else None)
+        shape = shape if math.prod(shape) == dictionary.shape[1] else dictionary.shape[1:]
+        whole = mosaic(dictionary, shape)
         images[f"{row['label']}\n{dictionary.shape[0]} atoms"] = whole
     if images:
-        caption = f"The dictionaries of the first seed, with at most {MAX_SHOWN} atoms of each."
+        most = MAX_SHOWN[len(shape)]
+        caption = f"The dictionaries of the first seed, with at most {most} atoms of each."
+        caption += " An atom is a row of its slices." if len(shape) == 3 else ""
         caption = f"{caption} {captions.setup([comparison])}"
         yield Chart(wanted.name, caption, gallery(images, (-1, 1), width))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dlbench.core.task import Task
 from dlbench.plugin.hooks import hookimpl
 
+from .array_denoising import ArrayDenoising
 from .coding import Coding
 from .image_denoising import ImageDenoising
 from .patch_denoising import PatchDenoising
@@ -13,4 +14,4 @@ from .representation import Recovery, Representation
 
 @hookimpl
 def dlbench_tasks() -> list[type[Task]]:
-    return [Representation, Recovery, Coding, PatchDenoising, ImageDenoising]
+    return [Representation, Recovery, Coding, PatchDenoising, ImageDenoising, ArrayDenoising]

@@ -16,16 +16,15 @@ from dlbench.core.figures import Frontier, Grid, PictureGallery, Sweep
 from dlbench.core.interfaces import Algorithm, Denoiser, Learner
 from dlbench.core.measures import RMSE, Measure
 from dlbench.core.outcome import Outcome
-from dlbench.core.outputs import checked_estimate
 from dlbench.core.parameters import Amount, Count
 from dlbench.core.task import Cut, Problem, SignalCount, Task
-from dlbench.data import planes, restoring
+from dlbench.data import planes, restoring, sampling
 from dlbench.data.image_sets import ImageSet
 from dlbench.kernels.arrays import Array, to_host
 from dlbench.plugin import registry
 
 from . import scoring
-from .noise_removal import PEAK, can_denoise, grey_image, time_denoiser
+from .noise_removal import PEAK, can_denoise, grey_image, learn_and_restore, time_denoiser
 
 SHOWN = 128
 """The side of the crop that is kept for the report."""
@@ -91,7 +90,9 @@ class ImageDenoising(Task):
 
     @classmethod
     def accepts(cls, algorithm: type[Algorithm]) -> bool:
-        return can_denoise(algorithm, "denoise_image")
+        return can_denoise(algorithm, "denoise_image") and 2 in getattr(
+            algorithm, "dimensions", [2]
+        )
 
     def split(self, dataset: Dataset) -> list[Task]:
         if self.image is not None or not isinstance(dataset, ImageSet):
@@ -124,7 +125,7 @@ class ImageDenoising(Task):
         photos = self._photos_besides([self.image, *self._tested(dataset)], dataset)
         return list((photos or self._photos_besides([self.image], dataset)).values())
 
-    def _photos_besides(self, names: list[str], dataset: ImageSet) -> dict[str, Array]:
+    def _photos_besides(self, names: list[Any], dataset: ImageSet) -> dict[str, Array]:
         """The bundled photographs that show none of these images of the dataset."""
         images = dataset.images()
         return {
@@ -137,6 +138,7 @@ class ImageDenoising(Task):
         """The image with its noise, and the external set that comes from the `others`."""
         if min(image.shape) < 11:
             raise NotApplicable(f"SSIM needs 11x11 pixels, and the image has shape {image.shape}")
+        sampling.positions(image.shape, self.patch_shape)
         noise = data_rng(seed, 1, zlib.crc32(name.encode())).standard_normal(image.shape)
         clean, shape = PEAK * image, self.patch_shape
         external = restoring.external_set(others, shape, seed, self.n_external)
@@ -167,22 +169,11 @@ class ImageDenoising(Task):
     def _denoise(
         self, algorithm: Learner | Denoiser, plane: planes.Plane, problem: Problem, bench: Bench
     ) -> Outcome:
-        noisy, shape = plane.noisy, self.patch_shape
         if isinstance(algorithm, Denoiser):
-            return time_denoiser(algorithm, "denoise_image", plane, noisy[:64, :64], problem, bench)
-        signals = restoring.training_set(noisy, shape, bench.seed, self.n_patches)
-        dictionary = bench.learn(algorithm, signals, shape, problem.train).dictionary
-        tolerance = restoring.tolerance_for(plane.sigma, shape, self.gain)
-        used = bench.with_coder(dictionary)
-
-        def restore(image: Array) -> Array:
-            return restoring.restore(image, used, shape, tolerance, self.max_atoms)
-
-        restore(noisy[: 2 * shape[0], : 2 * shape[1]])  # a first call may import or compile
-        clean = checked_estimate(
-            bench.time(lambda: restore(noisy), noisy, repeat=False), problem.test
-        )
-        return Outcome({"n_train": len(signals)}, dictionary, estimate=clean)
+            sample = plane.noisy[:64, :64]
+            return time_denoiser(algorithm, "denoise_image", plane, sample, problem, bench)
+        terms = self.n_patches, self.gain, self.max_atoms
+        return learn_and_restore(algorithm, plane, problem, bench, *terms)
 
 
 def _same_picture(first: Array, second: Array) -> bool:

@@ -1,4 +1,4 @@
-"""What the two denoising tasks share. In neither does an algorithm see the clean data."""
+"""What the denoising tasks share. In none does an algorithm see the clean data."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from dlbench.core.interfaces import Algorithm, Denoiser, Learner
 from dlbench.core.outcome import Outcome
 from dlbench.core.outputs import checked_estimate
 from dlbench.core.task import Problem
-from dlbench.data import planes
+from dlbench.data import planes, restoring
 from dlbench.data.image_sets import ImageSet
 from dlbench.kernels.arrays import Array
 
@@ -58,3 +58,30 @@ def time_denoiser(
     estimate = bench.time(lambda: denoise(given.noisy), given.noisy, repeat=False)
     numbers = {"peak_mb": peak()}
     return Outcome(numbers, truth=problem.clean, estimate=checked_estimate(estimate, problem.test))
+
+
+def learn_and_restore(
+    learner: Learner,
+    plane: planes.Plane,
+    problem: Problem,
+    bench: Bench,
+    n_patches: int,
+    gain: float,
+    max_atoms: int | None = None,
+) -> Outcome:
+    """Learn on patches of a plane from `bench.give`, and then time restoring it by their codes."""
+    noisy, shape = plane.noisy, problem.patch_shape
+    assert shape is not None
+    signals = restoring.training_set(noisy, shape, bench.seed, n_patches)
+    dictionary = bench.learn(learner, signals, shape, problem.train, plane.share).dictionary
+    tolerance, used = (
+        restoring.tolerance_for(plane.sigma, shape, gain),
+        bench.with_coder(dictionary),
+    )
+
+    def restore(array: Array) -> Array:
+        return restoring.restore(array, used, shape, tolerance, max_atoms)
+
+    restore(noisy[tuple(slice(2 * side) for side in shape)])  # a first call may import or compile
+    clean = checked_estimate(bench.time(lambda: restore(noisy), noisy, repeat=False), noisy)
+    return Outcome({"n_train": len(signals)}, dictionary, estimate=clean)

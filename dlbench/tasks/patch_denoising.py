@@ -52,7 +52,7 @@ class PatchDenoising(Task):
 
     def prepare(self, dataset: Dataset, seed: int) -> Problem:
         rng, shape = data_rng(seed), self.patch_shape
-        images = dataset.images() if isinstance(dataset, ImageSet) else {}
+        images = dataset.images() if isinstance(dataset, ImageSet) and len(shape) == 2 else {}
         names = [name for name in images if min(np.subtract(images[name].shape[:2], shape)) >= 0]
         if isinstance(dataset, ImageSet) and len(names) > 1:
             *others, last = (

@@ -20,8 +20,7 @@ from dlbench.core.measures import RMSE, Measure
 from dlbench.core.outcome import Outcome
 from dlbench.core.structures import Dense
 from dlbench.core.task import Cut, Problem, SignalCount, Task, checked_signals
-from dlbench.data.image_sets import ImageSet
-from dlbench.data.sampling import split_patches
+from dlbench.data.array_sets import ArraySet
 from dlbench.kernels.arrays import Array, unit_rows
 from dlbench.kernels.threads import serial_blas
 
@@ -83,14 +82,12 @@ class Representation(Task):
     n_test: SignalCount = 8192
     """How many held-out signals are scored."""
     keep_means: bool = False
-    """Whether patches of images keep their means, which are otherwise removed."""
+    """Whether patches keep their means, which are otherwise removed."""
 
     def prepare(self, dataset: Dataset, seed: int) -> Problem:
-        if self.keep_means and isinstance(dataset, ImageSet):
-            images, shape = list(dataset.images().values()), self.patch_shape
-            patches = split_patches(images, shape, self.n_train, self.n_test, data_rng(seed))
-            train, test = (x.reshape(len(x), -1) for x in patches)
-            found = checked_signals(Signals(train, test, shape))
+        if self.keep_means and isinstance(dataset, ArraySet):
+            train, test = dataset.split(self.n_train, self.n_test, self.patch_shape, data_rng(seed))
+            found = checked_signals(Signals(train, test, self.patch_shape))
         else:
             found = self.draw(dataset, self.n_train, self.n_test, seed)
         return Problem(found.train, found.test, found.patch_shape, atoms=found.planted)

@@ -1,4 +1,4 @@
-"""Cutting an image into patches, and adding patches back into an image."""
+"""Cutting an array into patches, and adding patches back. `flat_patches` says where they lie."""
 
 from __future__ import annotations
 
@@ -9,47 +9,43 @@ from dlbench.kernels.simd.blocks import readable
 from dlbench.kernels.simd.compiler import kernel
 
 
-def cut(image: Array, shape: tuple[int, int], tops: Array, lefts: Array) -> tuple[Array, Array]:
-    image = readable(image)
-    patches = np.empty((len(tops), shape[0] * shape[1]), image.dtype)
-    means = np.empty(len(tops), image.dtype)
-    _cut(image, readable(tops, np.uintp), readable(lefts, np.uintp), shape[1], patches, means)
+def cut(image: Array, corners: Array, lines: Array, width: int) -> tuple[Array, Array]:
+    patches = np.empty((len(corners), len(lines) * width), image.dtype)
+    means = np.empty(len(corners), image.dtype)
+    places = readable(corners, np.uintp), readable(lines, np.uintp)
+    _cut(readable(image).reshape(-1), *places, patches, means)
     return patches, means
 
 
-def paste(
-    image: Array, shape: tuple[int, int], tops: Array, lefts: Array, patches: Array, means: Array
-) -> None:
-    corners = readable(tops, np.uintp), readable(lefts, np.uintp)
-    _paste(image, *corners, shape[1], readable(patches, image.dtype), readable(means, image.dtype))
+def paste(image: Array, corners: Array, lines: Array, patches: Array, means: Array) -> None:
+    places = readable(corners, np.uintp), readable(lines, np.uintp)
+    values = readable(patches, image.dtype), readable(means, image.dtype)
+    _paste(image.reshape(-1), *places, *values)
 
 
 @kernel
-def _cut(image: Array, tops: Array, lefts: Array, width: int, patches: Array, means: Array) -> None:
-    height = patches.shape[1] // width
-    for k in range(len(tops)):
-        patch, window = patches[k], image[tops[k] :, lefts[k] :]
-        # Summing differences from one pixel leaves a flat patch exactly zero.
-        corner, offset = window[0, 0], 0.0
-        for i in range(height):
-            line = image.dtype.type(0)
+def _cut(items: Array, corners: Array, lines: Array, patches: Array, means: Array) -> None:
+    width = np.uintp(patches.shape[1] // len(lines))
+    for k in range(len(corners)):
+        # Summing differences from one item leaves a flat patch exactly zero.
+        patch, first, offset = patches[k], items[corners[k]], 0.0
+        for i in range(len(lines)):
+            source, target, line = corners[k] + lines[i], np.uintp(i) * width, items.dtype.type(0)
             for j in range(width):
-                patch[np.uintp(i * width + j)] = window[i, j] - corner
-                line += window[i, j] - corner
+                patch[target + j] = items[source + j] - first
+                line += items[source + j] - first
             offset += line
-        shift = image.dtype.type(offset / len(patch))
+        shift = items.dtype.type(offset / len(patch))
         for j in range(len(patch)):
             patch[j] -= shift
-        means[k] = corner + shift
+        means[k] = first + shift
 
 
 @kernel
-def _paste(
-    image: Array, tops: Array, lefts: Array, width: int, patches: Array, means: Array
-) -> None:
-    height = patches.shape[1] // width
-    for k in range(len(tops)):
-        window = image[tops[k] :, lefts[k] :]
-        for i in range(height):
+def _paste(items: Array, corners: Array, lines: Array, patches: Array, means: Array) -> None:
+    width = np.uintp(patches.shape[1] // len(lines))
+    for k in range(len(corners)):
+        for i in range(len(lines)):
+            source, target = np.uintp(i) * width, corners[k] + lines[i]
             for j in range(width):
-                window[i, j] += patches[k, np.uintp(i * width + j)] + means[k]
+                items[target + j] += patches[k, source + j] + means[k]

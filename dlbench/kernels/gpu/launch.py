@@ -207,24 +207,22 @@ def sweep(residual: Array, atoms: Array, codes: Codes, group: int) -> tuple[Arra
     return atoms, Codes(indices, values, n_atoms)
 
 
-def _pixels(image: Array, shape: tuple[int, int], tops: Array, lefts: Array) -> Array:
-    """Where each patch's pixels lie in the flattened image."""
-    width = image.shape[1]
-    offsets = (cp.arange(shape[0])[:, None] * width + cp.arange(shape[1])).ravel()
-    return (cp.asarray(tops) * width + cp.asarray(lefts))[:, None] + offsets
+def _items(corners: Array, lines: Array, width: int) -> Array:
+    """Where each patch's items lie in the flattened array."""
+    offsets = (cp.asarray(lines)[:, None] + cp.arange(width)).ravel()
+    return cp.asarray(corners)[:, None] + offsets
 
 
-def cut(image: Array, shape: tuple[int, int], tops: Array, lefts: Array) -> tuple[Array, Array]:
-    patches = like(image, image).ravel()[_pixels(image, shape, tops, lefts)]
+def cut(image: Array, corners: Array, lines: Array, width: int) -> tuple[Array, Array]:
+    patches = like(image, image).ravel()[_items(corners, lines, width)]
     shifted = patches - patches[:, :1]
     shift = shifted.mean(axis=1)
     return shifted - shift[:, None], patches[:, 0] + shift
 
 
-def paste(
-    image: Array, shape: tuple[int, int], tops: Array, lefts: Array, patches: Array, means: Array
-) -> None:
-    cp.add.at(image.ravel(), _pixels(image, shape, tops, lefts), patches + means[:, None])
+def paste(image: Array, corners: Array, lines: Array, patches: Array, means: Array) -> None:
+    items = _items(corners, lines, patches.shape[1] // len(lines))
+    cp.add.at(image.ravel(), items, patches + means[:, None])
 
 
 def self_test() -> None:

@@ -1,4 +1,4 @@
-"""Finding the patches that are nearest to a given one."""
+"""Finding the patches that are nearest to a given one, in a flattened array."""
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from dlbench.simd import (
     lanes_of,
     largest,
     load,
-    load_tile,
     maximum,
     rolled,
     routine,
@@ -19,54 +18,64 @@ from dlbench.simd import (
     zero,
 )
 
-WINDOW = 32, 64
-"""The height and width, in positions, of the neighbourhood that is searched."""
+RUN = 16
+"""A search window is made of runs of this many neighbouring positions, taken four at a time."""
 
 
 @kernel
-def find_group(
-    image: Array,
-    top: int,
-    left: int,
-    shape: tuple[int, int],
-    positions: tuple[int, int],
-    distances: Array,
-    corners: Array,
+def find_groups(
+    items: Array,
+    lines: Array,
+    width: int,
+    runs: Array,
+    outside: Array,
+    origins: Array,
+    owns: Array,
+    groups: Array,
 ) -> None:
-    """Write the corners of the patches most like the one at (`top`, `left`) to `corners`.
+    """Write to each row of `groups` the corners of a reference patch and of those most like it.
 
-    That patch comes first, and the last row of `corners` is scratch memory. At the borders the
-    search window shifts inward. `image` must be padded to at least the window's full width.
+    A patch has `lines` of this `width`. Its search window starts at its entry of `origins`, and has
+    `runs` at these distances from there. Positions are numbered along the runs: `owns` has the
+    numbers of the reference patches, and `outside` those that are no part of a window.
     """
-    y = min(max(top - WINDOW[0] // 2, 0), positions[0] - len(distances))
-    x = max(min(left - WINDOW[1] // 2, positions[1] - WINDOW[1]), 0)
-    for row in range(len(distances)):
-        for column in range(0, WINDOW[1], 4 * lanes_of(image)):
-            sums = load_tile(image, y + row, x + column) * 0
-            for i in range(shape[0]):
-                for j in range(shape[1]):
-                    rolled()
-                    gap = load_tile(image, y + row + i, x + column + j) - at(
-                        image, top + i, left + j
-                    )
-                    sums += gap * gap
-            store(distances, row, column, sums)
-    if positions[1] < WINDOW[1]:
-        outside = 2 * distances.max() + 1
-        for row in range(len(distances)):
-            for column in range(positions[1], WINDOW[1]):
-                distances[row, column] = outside
-    corners[0, 0] = (top - y) * WINDOW[1] + left - x
-    _smallest(distances.reshape(1, distances.size), corners)
-    for k in range(len(corners) - 1):
-        corners[k, 0], corners[k, 1] = y + corners[k, 0] // WINDOW[1], x + corners[k, 0] % WINDOW[1]
+    lanes = lanes_of(items)
+    distances = np.empty((1, RUN * len(runs)), items.dtype)
+    places = np.empty(groups.shape[1] + 1, np.intp)
+    for number in range(len(origins)):
+        origin, places[0] = origins[number], owns[number]
+        corner = origin + runs[owns[number] // RUN] + owns[number] % RUN
+        for run in range(0, len(runs), 4):
+            for lane in range(0, RUN, lanes):
+                a, b = origin + lane + runs[run], origin + lane + runs[run + 1]
+                c, d = origin + lane + runs[run + 2], origin + lane + runs[run + 3]
+                first, second, third, fourth = zero(items), zero(items), zero(items), zero(items)
+                for line in lines:
+                    for step in range(line, line + width):
+                        rolled()
+                        own = at(items, 0, corner + step)
+                        gaps = load(items, 0, a + step) - own, load(items, 0, b + step) - own
+                        more = load(items, 0, c + step) - own, load(items, 0, d + step) - own
+                        first, second = first + gaps[0] * gaps[0], second + gaps[1] * gaps[1]
+                        third, fourth = third + more[0] * more[0], fourth + more[1] * more[1]
+                store(distances, 0, RUN * run + lane, first)
+                store(distances, 0, RUN * (run + 1) + lane, second)
+                store(distances, 0, RUN * (run + 2) + lane, third)
+                store(distances, 0, RUN * (run + 3) + lane, fourth)
+        if len(outside):
+            far = 2 * distances.max() + 1
+            for place in outside:
+                distances[0, place] = far
+        _smallest(distances, places)
+        for k in range(groups.shape[1]):
+            groups[number, k] = origin + runs[places[k] // RUN] + places[k] % RUN
 
 
 @routine
 def _smallest(line: Array, places: Array) -> None:
-    """Write the positions of the smallest values in `line` to `places[1:-1, 0]`.
+    """Write the positions of the smallest values in `line` to `places[1:-1]`.
 
-    It bisects on a threshold. `places[0, 0]` already holds the reference patch, which is skipped.
+    It bisects on a threshold. `places[0]` already holds the reference patch, which is skipped.
     """
     count, lanes, peak = len(places) - 1, lanes_of(line), zero(line)
     for start in range(0, line.size, lanes):
@@ -81,7 +90,7 @@ def _smallest(line: Array, places: Array) -> None:
             above += exceeds(load(line, 0, start), middle)
         inside = line.size - int(total(above))
         low, high = (low, middle) if inside >= count else (middle, high)
-    own, found = places[0, 0], 1
+    own, found = places[0], 1
     sure = high if inside == count else low if low > 0 else line.dtype.type(-1)
     for floor, ceiling in (
         (line.dtype.type(-1), sure),
@@ -90,5 +99,5 @@ def _smallest(line: Array, places: Array) -> None:
         for start in range(0, line.size if found < count else 0, lanes):
             if total(exceeds(load(line, 0, start), ceiling)) < lanes:
                 for place in range(start, start + lanes):
-                    places[found, 0], value = place, at(line, 0, place)
+                    places[found], value = place, at(line, 0, place)
                     found += (floor < value) & (value <= ceiling) & (place != own) & (found < count)

@@ -1,5 +1,6 @@
 """Elad and Aharon's denoiser: a dictionary learned on the noisy image, coded to the noise level."""
 
+import math
 from dataclasses import dataclass
 
 import dlbench
@@ -16,6 +17,7 @@ class EladAharon(dlbench.Denoiser):
 
     name = "elad-aharon"
     reference = "Elad and Aharon, Image denoising via sparse and redundant representations, 2006"
+    dimensions = (1, 2, 3)
     n_atoms: Count = 256
     """How many atoms to learn."""
     iterations: Count = 10
@@ -25,16 +27,20 @@ class EladAharon(dlbench.Denoiser):
     gain: Amount = patches.GAIN
     """A patch is coded until its residual is this multiple of the norm of its noise."""
     blend: Amount = 0.1
-    """The noisy image is averaged in with weight `blend * peak / sigma`, and each patch with 1."""
+    """The noisy image is averaged in with weight `blend * peak / sigma`, and each patch with 1.
+
+    A recording or a volume has no white to measure its noise by, and is not averaged in.
+    """
 
     def denoise_image(self, noisy: Array, sigma: float, context: Context) -> Array:
         if sigma == 0:
             return noisy.copy()
-        height, width = context.patch_shape or (8, 8)
-        shape = min(height, noisy.shape[0]), min(width, noisy.shape[1])
+        shape = tuple(
+            map(min, context.patch_shape or patches.usual_shape(noisy.shape), noisy.shape)
+        )
         tolerance, most = (
             patches.tolerance_for(sigma, shape, self.gain),
-            max(shape[0] * shape[1] // 2, 1),
+            max(math.prod(shape) // 2, 1),
         )
         signals = patches.sample(noisy, shape, self.n_patches, context.rng)
         # A patch that is within the tolerance already uses no atom, so it cannot change one.
@@ -48,7 +54,7 @@ class EladAharon(dlbench.Denoiser):
             tolerance=tolerance,
         )
         *_, dictionary = learner.learn(signals, Context(context.rng, shape))
-        weight = self.blend * context.peak / sigma
+        weight = self.blend * context.peak / sigma if noisy.ndim == 2 else 0
         return patches.restore(noisy, dictionary, shape, tolerance, noisy_weight=weight)
 
 

@@ -4,8 +4,7 @@ A dictionary gives the first estimate. Each pass then finds groups in the estima
 principal axes of each group there, and shrinks the noisy group along them.
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,56 +12,23 @@ import dlbench
 from dlbench import Array, Context, Count
 
 from .elad_aharon import EladAharon
+from .schedules import WINDOWS, schedule_for
 
-
-class Step(NamedTuple):
-    """The tuned settings of one pass. The first four become those of a `group_filter.Pass`.
-
-    Each share is how much of the removed noise is added back to the estimate, to make the image
-    that gives the axes (guide), the one that is shrunk (input), or the one that is searched.
-    """
-
-    side: float
-    group: float
-    threshold: float
-    sharpness: float
-    guide_share: float
-    input_share: float
-    search_share: float
-    move: float
-    """How far the estimate moves toward the pass's result."""
-
-
-LEVELS = 15, 25, 50
-SCHEDULES = [
-    [
-        Step(7, 48, 1.2, -0.4, 0.11, 1, 0.9, 1.15),
-        Step(6, 48, 0.75, 0, -0.07, 1.1, 1, 1.35),
-        Step(8, 64, 1, -0.4, -0.04, 0.45, -0.3, 1.1),
-    ],
-    [
-        Step(8, 64, 0.75, -0.4, 0, 0.9, 0.7, 1),
-        Step(7, 64, 0.75, 0, -0.07, 1.1, 0.6, 0.8),
-        Step(8, 64, 1, -0.4, 0, 0.65, -0.2, 0.85),
-    ],
-    [
-        Step(9, 64, 1.25, -1.4, 0.07, 0.95, 0.3, 1.55),
-        Step(7, 64, 0.75, 0, -0.14, 0.93, 0.4, 1.1),
-        Step(9, 64, 1, -0.4, 0, 0.45, -0.3, 1.15),
-    ],
-]
-"""The passes for each sigma in `LEVELS` (white is 255), tuned on crops of `photos` and `sipi`."""
-
-
-def schedule(level: float) -> list[Step]:
-    """The passes for this noise level, interpolated between the tuned ones."""
-    steps = np.apply_along_axis(lambda values: np.interp(level, LEVELS, values), 0, SCHEDULES)
-    return [Step(*row) for row in steps.tolist()]
+SEARCHED = 3
+"""Groups are found in this many of the strongest axes."""
+USUAL_SPACING = 4
+SMOOTHING_SIDES = {1: (96, 48, 64), 2: (9, 7, 8), 3: (5, 4, 4)}
+SMOOTHING_STRIDES = {1: 24, 2: 6, 3: 4}
+"""The patches of inpainting's steps in turn, and their distance, by number of dimensions."""
 
 
 @dataclass(frozen=True)
 class Grouped(dlbench.Denoiser):
-    """Shrinks groups of similar patches in their own bases, starting from a dictionary estimate."""
+    """Shrinks groups of similar patches in their own bases, starting from a dictionary estimate.
+
+    Colours and bands share their groups. In a recording, steady tones then go through a long Wiener
+    filter.
+    """
 
     name = "grouped"
     reference = (
@@ -71,51 +37,78 @@ class Grouped(dlbench.Denoiser):
     )
     tuned_on = ("photos", "sipi", "classic5", "set12")  # the last two share pictures with sipi
     dtypes = ("float32",)
-    spacing: Count = 4
-    """The pixels between the patches that groups are formed around. More is faster."""
+    dimensions = (1, 2, 3)
+    spacing: Count = USUAL_SPACING
+    """The pixels between the patches that groups are formed around. More is faster.
+
+    Other arrays than grey images have distances of their own, which grow in proportion.
+    """
 
     def denoise_image(self, noisy: Array, sigma: float, context: Context) -> Array:
-        from .group_filter import Pass, filter_groups
+        return self.denoise_axes(noisy[None], sigma, context)[0]
+
+    def denoise_axes(self, noisy: Array, sigma: float, context: Context) -> Array:
+        from .group_pass import Pass, filter_groups
+        from .tones import with_tones
 
         if sigma == 0:
             return noisy.copy()
-        first = EladAharon(
-            iterations=8, n_patches=min(max(noisy.size // 16, 10_000), 60_000), gain=1.11
-        )
-        estimate = first.denoise_image(noisy, sigma, context) / np.float32(sigma)
-        noisy = noisy / np.float32(sigma)
-        for number, step in enumerate(schedule(255 * sigma / context.peak)):
-            removed = noisy - estimate
-            source, guide, search = (
-                estimate + share * removed
-                for share in (step.input_share, step.guide_share, step.search_share)
-            )
-            # The basis runs across pixels, then across patches, and their errors partly cancel.
+        planes = noisy.reshape(len(noisy), *_long_sides(noisy.shape[1:]))
+        dimensions, unit = planes.ndim - 1, np.float32(sigma)
+        estimate = _first_estimate(planes, sigma, context) / unit
+        planes = planes / unit
+        for layout, step in schedule_for(dimensions, len(planes)).at(255 * sigma / context.peak):
+            removed = planes - estimate
+            source, guide = (estimate + x * removed for x in (step.input_share, step.guide_share))
+            search = estimate[:SEARCHED] + step.search_share * removed[:SEARCHED]
             settings = Pass(
-                side=round(step.side),
+                shape=(round(step.side),) * dimensions,
                 group=round(step.group),
-                stride=self.spacing,
-                across=number % 2 == 1,
                 threshold=step.threshold,
                 sharpness=step.sharpness,
+                **layout._replace(stride=self._spaced(layout.stride))._asdict(),
             )
             estimate += step.move * (filter_groups(source, guide, search, settings) - estimate)
-        return estimate * np.float32(sigma)
+        if dimensions == 1:
+            estimate = np.stack(list(map(with_tones, planes, estimate)))
+        return estimate.reshape(noisy.shape) * unit
 
     def smooth_image(self, image: Array, sigma: float, step: int, context: Context) -> Array:
         """One pass, in which the image is its own guide. Each step has other patches and groups."""
-        from .group_filter import Pass, filter_groups
+        from .group_pass import Pass, filter_groups
 
-        scaled = image / np.float32(sigma)
+        scaled = image.reshape(1, *_long_sides(image.shape)) / np.float32(sigma)
+        dimensions = scaled.ndim - 1
         settings = Pass(
-            side=(9, 7, 8)[step % 3],
+            shape=(SMOOTHING_SIDES[dimensions][step % 3],) * dimensions,
+            window=WINDOWS[dimensions],
             group=40,
-            stride=self.spacing + 2,
+            stride=self._spaced(SMOOTHING_STRIDES[dimensions]),
             across=step % 2 == 1,
             threshold=1.0,
             sharpness=-1.0,
         )
-        return filter_groups(scaled, scaled, scaled, settings) * np.float32(sigma)
+        smooth = filter_groups(scaled, scaled, scaled, settings)
+        return smooth.reshape(image.shape) * np.float32(sigma)
+
+    def _spaced(self, stride: int) -> int:
+        return max(round(stride * self.spacing / USUAL_SPACING), 1)
+
+
+def _long_sides(sides: tuple[int, ...]) -> list[int]:
+    """The sides without those of length 1, so that one long row counts as a recording."""
+    return [side for side in sides if side > 1] if max(sides) >= 256 else list(sides)
+
+
+def _first_estimate(planes: Array, sigma: float, context: Context) -> Array:
+    """Each plane, coded in a dictionary that is learned on it."""
+    n_patches = min(max(planes[0].size // 16, 10_000), 60_000)
+    first = EladAharon(iterations=8, n_patches=n_patches, gain=1.11)
+    if len(context.patch_shape or ()) != planes.ndim - 1:
+        context = replace(context, patch_shape=None)
+    weaker = (replace(context, peak=min(context.peak, float(np.ptp(x)))) for x in planes[1:])
+    pairs = zip(planes, [context, *weaker], strict=True)
+    return np.stack([first.denoise_image(plane, sigma, own) for plane, own in pairs])
 
 
 @dlbench.hookimpl

@@ -17,25 +17,25 @@ class PairwiseAkSvd(SeparableLearner):
     let R_k be the residual of patch k with a's share put back, and z_k = B^T x_k, where x_k is a's
     row of X. The update is a <- sum_k R_k z_k at unit norm, and then x_k by least squares on its
     support. Right atoms are updated in the same way on the transposed patches. The error never
-    rises.
+    rises. Patches of a volume have a third factor, which is updated likewise.
     """
 
     name = "pairwise-ak-svd"
     reference = "Irofti and Dumitrescu, Pairwise approximate K-SVD, 2019"
+    takes_volumes = True
     sparsity: Count = 8
     """The most atoms that a signal may use while the dictionary is learned."""
     iterations: Count = 100
     """How many times to code the signals and update the atoms."""
 
     def learn(self, signals: Array, context: Context) -> Iterator[Dictionary]:
-        from .pairwise_update import Patches, update
+        from .pairwise_update import lines_of, update
 
         dictionary = self.first_factors(signals, context)
-        patches = Patches.of(signals.reshape(len(signals), dictionary.left.shape[1], -1))
+        lines = lines_of(signals.reshape(-1, *(factor.shape[1] for factor in dictionary.factors)))
         for _ in range(self.iterations):
             codes = dictionary.encode(signals, self.sparsity)
-            left, right, _codes = update(patches, dictionary.left, dictionary.right, codes)
-            dictionary = Separable(left, right)
+            dictionary = Separable(*update(lines, dictionary.factors, codes)[0])
             yield dictionary
 
 

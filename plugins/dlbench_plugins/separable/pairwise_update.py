@@ -6,11 +6,11 @@ stored. Each coefficient keeps the patch times its fixed atom, or partner, which
 vector, and the other pairs' contributions are subtracted through the fixed factor's Gram matrix.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from dlbench import Array, Codes, primitives
+from dlbench import Array, Codes, Separable, primitives
 from dlbench.simd import (
     Users,
     aligned,
@@ -35,26 +35,32 @@ from dlbench.simd import (
 AHEAD = 16
 
 
-class Patches(NamedTuple):
-    """Each patch's rows, and its columns, one below another and padded to whole vectors."""
-
-    rows: Array
-    columns: Array
-
-    @staticmethod
-    def of(patches: Array) -> "Patches":
-        both = widened(patches), widened(patches.transpose(0, 2, 1))
-        return Patches(*(lines.reshape(-1, lines.shape[2]) for lines in both))
+def lines_of(patches: Array) -> list[Array]:
+    """For each axis of a patch, all lines along it as rows, padded to whole vectors."""
+    turned = (widened(np.moveaxis(patches, axis, -1)) for axis in range(1, patches.ndim))
+    return [lines.reshape(-1, lines.shape[-1]) for lines in turned]
 
 
-def update(patches: Patches, left: Array, right: Array, codes: Codes) -> tuple[Array, Array, Codes]:
-    """Update `left` and then `right`. Return both and the new codes, whose error is no larger."""
-    first = codes.indices // np.int32(len(right))
-    second = codes.indices - first * np.int32(len(right))
-    values = codes.values.copy()
-    left = _sweep(patches.columns, left, right, first, second, values)
-    right = _sweep(patches.rows, right, left, second, first, values)
-    return left, right, Codes(codes.indices, values, codes.n_atoms)
+def update(lines: list[Array], factors: list[Array], codes: Codes) -> tuple[list[Array], Codes]:
+    """Update each factor in turn. Return them and the new codes, whose error is no larger.
+
+    In a volume, the fixed factor is the Kronecker product of the other two.
+    """
+    factors, values, rest = list(factors), codes.values.copy(), codes.indices
+    places: list[Array] = []  # each coefficient's atom in each factor
+    for factor in factors[:0:-1]:
+        quotient = rest // np.int32(len(factor))
+        places.insert(0, rest - quotient * np.int32(len(factor)))
+        rest = quotient
+    places.insert(0, rest)
+    for axis, own in enumerate(places):
+        first, *second = (other for other in range(len(factors)) if other != axis)
+        fixed, partners = factors[first], places[first]
+        for other in second:
+            fixed = Separable(fixed, factors[other]).atoms
+            partners = partners * np.int32(len(factors[other])) + places[other]
+        factors[axis] = _sweep(lines[axis], factors[axis], fixed, own, partners, values)
+    return factors, Codes(codes.indices, values, codes.n_atoms)
 
 
 def _sweep(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import dlbench
-from dlbench import Array, Context, Count, Dictionary, Separable
+from dlbench import Amount, Array, Context, Count, Dictionary, Separable
 
 from .factors import SeparableLearner
 
@@ -28,6 +28,8 @@ class TkSvd(SeparableLearner):
     """How many times to code the signals and update the atoms."""
     steps: Count = 3
     """How many times a, b and x are alternated for each pair."""
+    converged: Amount = 0.0
+    """They end sooner once the outer product of a and b moves by less than this."""
 
     def learn(self, signals: Array, context: Context) -> Iterator[Dictionary]:
         from .tksvd_update import update
@@ -36,11 +38,29 @@ class TkSvd(SeparableLearner):
         for _ in range(self.iterations):
             codes = dictionary.encode(signals, self.sparsity)
             dictionary = Separable(
-                *update(signals, dictionary.left, dictionary.right, codes, self.steps)
+                *update(
+                    signals, dictionary.left, dictionary.right, codes, self.steps, self.converged
+                )
             )
             yield dictionary
 
 
+@dataclass(frozen=True)
+class TwoDs(TkSvd):
+    """2DS, as reconstructed from the poster's one line: `tksvd` with each fit run to convergence.
+
+    A separable dictionary is coded by 2D OMP, and each pair of atoms gets the best rank-one CP fit
+    to its users' residuals. The poster names no source, so this is only a preset of ours.
+    """
+
+    name = "2ds"
+    reference = "reconstructed from Irofti and Dumitrescu, Pairwise approximate K-SVD, 2019"
+    steps: Count = 100
+    """The most times that a, b and x are alternated for each pair."""
+    converged: Amount = 1e-4
+    """They end sooner once the outer product of a and b moves by less than this."""
+
+
 @dlbench.hookimpl
 def dlbench_learners() -> list[type[dlbench.Learner]]:
-    return [TkSvd]
+    return [TkSvd, TwoDs]

@@ -28,14 +28,15 @@ from dlbench.simd import (
 
 
 def update(
-    signals: Array, left: Array, right: Array, codes: Codes, steps: int
+    signals: Array, left: Array, right: Array, codes: Codes, steps: int, tolerance: float = 0.0
 ) -> tuple[Array, Array]:
     """Return the new left and right factors, for patches flattened row by row.
 
     A pair is an atom a of `left` with an atom b of `right`, and its users are the patches whose
     codes hold it. Each pair and its coefficients x are fitted, in `steps` alternations, to its
     users minus the contributions of their other pairs. Large sets of patches are cut into parts,
-    which run in parallel and synchronise for each new a and b.
+    which run in parallel and synchronise for each new a and b. The alternations end early
+    once the product of a and b moves by less than `tolerance`.
     """
     left, wide, outer = left.copy(), widened(right), np.empty((1, signals.shape[1]), left.dtype)
     in_use = np.flatnonzero(np.bincount(codes.indices[codes.values != 0]))
@@ -54,8 +55,9 @@ def update(
         a, b = left[pair // len(right)], wide[pair % len(right), : right.shape[1]]
         for _ in range(steps):
             on_parts(_visit, (fitted, pair, left, wide, outer), sums, parts)
-            _alternate(sums, a, b, outer)
-            fitted = pair
+            moved, fitted = alternate(sums, a, b, outer), pair
+            if moved < tolerance:
+                break
     return left, wide[:, : right.shape[1]].copy()
 
 
@@ -130,8 +132,9 @@ def _take_off_others(
 
 
 @kernel
-def _alternate(sums: Array, a: Array, b: Array, outer: Array) -> None:
-    """Fit a, and then b, to the weighted sum of the users."""
+def alternate(sums: Array, a: Array, b: Array, outer: Array) -> float:
+    """Fit a, and then b, to the weighted sum of the users. Return how far their product moved."""
+    old_a, old_b, moved = a.copy(), b.copy(), 0.0
     mixed, new_a, new_b = np.zeros((len(a), len(b))), np.zeros(len(a)), np.zeros(len(b))
     for part, i, j in np.ndindex(len(sums), len(a), len(b)):
         mixed[i, j] += sums[part, 0, i * len(b) + j]
@@ -143,3 +146,5 @@ def _alternate(sums: Array, a: Array, b: Array, outer: Array) -> None:
     set_unit(b, new_b)
     for i, j in np.ndindex(mixed.shape):
         outer[0, i * len(b) + j] = a[i] * b[j]
+        moved += (a[i] * b[j] - old_a[i] * old_b[j]) ** 2
+    return np.sqrt(moved)
