@@ -1,7 +1,7 @@
 """Time and peak memory of `dlbench denoise` on long recordings and on volumes.
 
-python benchmarks/large_files.py [MINUTES] [SIDE] [CHANNELS] denoises sound of that length and a cube
-of that side, and each at an eighth of the size. It needs Linux or macOS.
+python benchmarks/large_files.py [MINUTES] [SIDE] [CHANNELS] denoises sound of that length and a
+cube of that side, and each at an eighth of the size. It needs Linux or macOS.
 """
 
 import os

@@ -25,6 +25,12 @@ def test_the_reference_is_what_the_docstrings_give():
         assert re.findall(r"### (.*)\n\n(?:`[^`]*`\n\n)?#", text) == [], "these have no docstring"
 
 
+def test_the_example_of_every_shape_runs():
+    page = (ROOT / "docs" / "shapes.md").read_text("utf-8")
+    exec(re.search(r"```python\n(.*?)```", page, re.S)[1], names := {})
+    assert names["dlbench"].denoise(names["cube"], 0.1, channel_axis=-1).std() < 0.02
+
+
 @pytest.mark.parametrize(
     "page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda x: x.name
 )

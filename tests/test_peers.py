@@ -9,6 +9,7 @@ import pytest
 import threadpoolctl
 from numpy.testing import assert_allclose, assert_array_equal
 from skimage import data
+from skimage.restoration import denoise_wavelet
 
 import dlbench
 import reference
@@ -124,6 +125,23 @@ def test_bm3d_gives_what_its_package_gives(rng, colour):
     theirs = (bm3d.bm3d_rgb if colour else bm3d.bm3d)(noisy, 0.1)
     ours = dlbench.denoise(255 * noisy, 25.5, "bm3d") / 255
     assert reference.rmse(clean, ours) == pytest.approx(reference.rmse(clean, theirs), rel=0.003)
+
+
+def test_bm4d_takes_bands_as_its_package_takes_a_volume(rng):
+    bm4d = pytest.importorskip("bm4d")
+    clean = np.stack([data.camera()[100 + x : 124 + x, 200:224] for x in range(12)], -1) / 255
+    noisy = clean + 0.1 * rng.standard_normal(clean.shape)
+    ours = dlbench.denoise(1000 * noisy, 100, "bm4d", channel_axis=-1) / 1000
+    theirs = bm4d.bm4d(noisy, 0.1)
+    assert reference.rmse(clean, ours) == pytest.approx(reference.rmse(clean, theirs), rel=0.01)
+
+
+def test_wavelets_are_scikit_images_over_sixteen_shifts(rng):
+    pytest.importorskip("pywt")
+    noisy = np.sin(np.arange(1024) / 20) + 0.1 * rng.standard_normal(1024)
+    options = {"sigma": 0.1, "wavelet": "sym8", "rescale_sigma": False}
+    shifted = [np.roll(denoise_wavelet(np.roll(noisy, x), **options), -x) for x in range(16)]
+    assert dlbench.denoise(noisy, 0.1, "wavelets") == pytest.approx(np.mean(shifted, axis=0))
 
 
 @pytest.mark.parametrize("name", ["spams-lasso", "sklearn-lasso"])

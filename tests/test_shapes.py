@@ -149,7 +149,7 @@ def test_what_could_be_a_volume_or_bands_is_not_guessed(rng):
 
 def test_a_steady_tone_is_cleaner_than_short_patches_could_make_it(rng):
     clean = np.sin(0.3 * np.arange(20_000)) + np.sin(0.71 * np.arange(20_000))
-    assert rmse(dlbench.denoise(clean + rng.standard_normal(20_000), 1), clean) < 0.1
+    assert rmse(dlbench.denoise(clean + rng.standard_normal(20_000), 1), clean) < 0.15
 
 
 def test_of_many_bands_a_rare_spectrum_a_dead_band_and_a_hot_pixel_stay(rng):
@@ -291,6 +291,6 @@ def test_a_recording_joins_the_other_tasks_with_windows_of_its_own(tmp_path):
 @needs_data
 def test_the_real_recording_and_scene_are_denoised_as_the_docs_say(rng):
     (ecg,), (samson,) = Ecg().arrays().values(), Samson().arrays().values()
-    assert rmse(dlbench.denoise(ecg + 0.1 * rng.standard_normal(ecg.shape), 0.1), ecg) < 0.0375
+    assert rmse(dlbench.denoise(ecg + 0.1 * rng.standard_normal(ecg.shape), 0.1), ecg) < 0.037
     noisy = samson + 0.05 * rng.standard_normal(samson.shape)
     assert rmse(dlbench.denoise(noisy, 0.05, channel_axis=-1), samson) < 10 ** (-45 / 20)

@@ -25,8 +25,7 @@ RUN = 16
 @kernel
 def find_groups(
     items: Array,
-    lines: Array,
-    width: int,
+    taps: Array,
     runs: Array,
     outside: Array,
     origins: Array,
@@ -35,9 +34,9 @@ def find_groups(
 ) -> None:
     """Write to each row of `groups` the corners of a reference patch and of those most like it.
 
-    A patch has `lines` of this `width`. Its search window starts at its entry of `origins`, and has
-    `runs` at these distances from there. Positions are numbered along the runs: `owns` has the
-    numbers of the reference patches, and `outside` those that are no part of a window.
+    Patches are compared at `taps`, these distances from their corners. A search window starts at an
+    entry of `origins`, and has `runs` at these distances from there. Positions are numbered along
+    the runs: `owns` has those of the reference patches, and `outside` those that are in no window.
     """
     lanes = lanes_of(items)
     distances = np.empty((1, RUN * len(runs)), items.dtype)
@@ -50,14 +49,13 @@ def find_groups(
                 a, b = origin + lane + runs[run], origin + lane + runs[run + 1]
                 c, d = origin + lane + runs[run + 2], origin + lane + runs[run + 3]
                 first, second, third, fourth = zero(items), zero(items), zero(items), zero(items)
-                for line in lines:
-                    for step in range(line, line + width):
-                        rolled()
-                        own = at(items, 0, corner + step)
-                        gaps = load(items, 0, a + step) - own, load(items, 0, b + step) - own
-                        more = load(items, 0, c + step) - own, load(items, 0, d + step) - own
-                        first, second = first + gaps[0] * gaps[0], second + gaps[1] * gaps[1]
-                        third, fourth = third + more[0] * more[0], fourth + more[1] * more[1]
+                for step in taps:
+                    rolled()
+                    own = at(items, 0, corner + step)
+                    gaps = load(items, 0, a + step) - own, load(items, 0, b + step) - own
+                    more = load(items, 0, c + step) - own, load(items, 0, d + step) - own
+                    first, second = first + gaps[0] * gaps[0], second + gaps[1] * gaps[1]
+                    third, fourth = third + more[0] * more[0], fourth + more[1] * more[1]
                 store(distances, 0, RUN * run + lane, first)
                 store(distances, 0, RUN * (run + 1) + lane, second)
                 store(distances, 0, RUN * (run + 2) + lane, third)

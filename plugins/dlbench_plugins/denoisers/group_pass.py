@@ -38,6 +38,8 @@ class Pass(NamedTuple):
     sharpness: float
     together: int = 1
     """How many neighbouring channels are shrunk as one patch."""
+    sampling: int = 1
+    """The search compares every so many items along the last axis."""
 
 
 class _Windows:
@@ -93,7 +95,8 @@ def filter_groups(noisy: Array, guide: Array, search: Array, settings: Pass) -> 
     noisy, guide, search = (np.pad(x, spare).reshape(1, -1) for x in (noisy, guide, search))
     sums, uses = np.zeros_like(noisy), np.zeros(math.prod(layout), noisy.dtype)
     lines = patches.line_starts((channels, *layout), (channels, *shape)).reshape(channels, -1)
-    searched = lines[: search.size // uses.size].ravel()
+    along = np.arange(0, shape[-1], settings.sampling)
+    taps = np.add.outer(lines[: search.size // uses.size], along).ravel()
     count, rule = (
         min(settings.group, math.prod(windows.sides)),
         (settings.across, settings.threshold, settings.sharpness),
@@ -103,7 +106,7 @@ def filter_groups(noisy: Array, guide: Array, search: Array, settings: Pass) -> 
         origins, owns = windows.around(grids[one.start])
         groups = np.empty((len(origins), count), np.intp)
         where = windows.runs, windows.outside, origins, owns
-        find_groups(search, searched, shape[-1], *where, groups)
+        find_groups(search, taps, *where, groups)
         count_uses(groups, uses)
         for first in range(0, channels, settings.together):
             own = lines[first : first + settings.together].ravel()

@@ -9,13 +9,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 import dlbench
-from dlbench import Array, Context, Count
+from dlbench import Array, Context, Count, patches
 
 from .elad_aharon import EladAharon
 from .schedules import WINDOWS, schedule_for
 
 SEARCHED = 3
 """Groups are found in this many of the strongest axes."""
+BASELINE = 128
+"""A recording is searched less its running mean over this many samples."""
 USUAL_SPACING = 4
 SMOOTHING_SIDES = {1: (96, 48, 64), 2: (9, 7, 8), 3: (5, 4, 4)}
 SMOOTHING_STRIDES = {1: 24, 2: 6, 3: 4}
@@ -48,6 +50,8 @@ class Grouped(dlbench.Denoiser):
         return self.denoise_axes(noisy[None], sigma, context)[0]
 
     def denoise_axes(self, noisy: Array, sigma: float, context: Context) -> Array:
+        from scipy.ndimage import uniform_filter1d
+
         from .group_pass import Pass, filter_groups
         from .tones import with_tones
 
@@ -61,8 +65,10 @@ class Grouped(dlbench.Denoiser):
             removed = planes - estimate
             source, guide = (estimate + x * removed for x in (step.input_share, step.guide_share))
             search = estimate[:SEARCHED] + step.search_share * removed[:SEARCHED]
+            if dimensions == 1:  # like shapes should match, wherever the baseline has drifted
+                search -= uniform_filter1d(estimate[:SEARCHED], BASELINE)
             settings = Pass(
-                shape=(round(step.side),) * dimensions,
+                shape=(min(round(step.side), _longest_side(planes)),) * dimensions,
                 group=round(step.group),
                 threshold=step.threshold,
                 sharpness=step.sharpness,
@@ -100,12 +106,19 @@ def _long_sides(sides: tuple[int, ...]) -> list[int]:
     return [side for side in sides if side > 1] if max(sides) >= 256 else list(sides)
 
 
+def _longest_side(planes: Array) -> int:
+    """A short recording needs short patches, or it has too few to learn from."""
+    return max(planes.shape[1] // 8, 4) if planes.ndim == 2 else max(planes.shape[1:])
+
+
 def _first_estimate(planes: Array, sigma: float, context: Context) -> Array:
     """Each plane, coded in a dictionary that is learned on it."""
     n_patches = min(max(planes[0].size // 16, 10_000), 60_000)
     first = EladAharon(iterations=8, n_patches=n_patches, gain=1.11)
     if len(context.patch_shape or ()) != planes.ndim - 1:
-        context = replace(context, patch_shape=None)
+        context = replace(context, patch_shape=patches.usual_shape(planes.shape[1:]))
+    shape = tuple(min(side, _longest_side(planes)) for side in context.patch_shape or ())
+    context = replace(context, patch_shape=shape)
     weaker = (replace(context, peak=min(context.peak, float(np.ptp(x)))) for x in planes[1:])
     pairs = zip(planes, [context, *weaker], strict=True)
     return np.stack([first.denoise_image(plane, sigma, own) for plane, own in pairs])

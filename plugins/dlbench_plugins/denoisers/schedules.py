@@ -35,6 +35,7 @@ class Layout(NamedTuple):
     stride: int
     across: bool
     together: int = 1
+    sampling: int = 1
 
 
 class Schedule(NamedTuple):
@@ -97,13 +98,18 @@ COLOUR = Schedule(
         ],
     },
 )
+# A heartbeat's likes lie far apart, so two passes search widely, and cheaply.
 RECORDING = Schedule(
-    [Layout((8192,), 32, False), Layout(WINDOWS[1], 10, True), Layout(WINDOWS[1], 21, False)],
+    [
+        Layout((32768,), 106, False, sampling=3),
+        Layout(WINDOWS[1], 32, True),
+        Layout((16384,), 120, False, sampling=3),
+    ],
     {
         0: [
-            Step(96, 48, 1.3, -0.4, 0.07, 0.9, 0.5, 1.4),
-            Step(32, 32, 0.25, 0, -0.11, 0.95, 2.16, 0.6),
-            Step(64, 64, 1.4, -0.4, -0.19, 0, -1.28, 0.85),
+            Step(128, 48, 1.3, -0.4, 0.07, 0.78, 0.26, 1.73),
+            Step(32, 32, 0.28, 0, -0.05, 0.95, 2.56, 0.6),
+            Step(144, 64, 1.19, -0.4, -0.33, -0.08, -1.88, 0.94),
         ]
     },
 )

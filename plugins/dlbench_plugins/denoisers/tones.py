@@ -14,7 +14,7 @@ SHORT, LONG, OVERLAP = 64, 2048, 4
 """The lengths of the two transforms, and how many of the long frames cover each sample."""
 THRESHOLD = 0.7
 """A frequency's gain is its power in the estimate, over that power plus this."""
-EVEN, STEEPNESS = 0.1, 10
+EVEN, STEEPNESS = 0.1, 5
 """The long transform's weight where the two are equally sparse, and its rise with its advantage."""
 
 
