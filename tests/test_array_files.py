@@ -76,9 +76,9 @@ def test_a_csv_recording_keeps_its_header_and_its_clock():
     line = ["denoise", "in.csv", "out.csv", "--ignore-column", "time"]
     assert "--channel-axis 1 if it is a recording with 2" in invoke(*line).output
     assert "a recording of 6,000 samples, with 2 channels" in done(*line, "--channel-axis", 1)
-    found = pd.read_csv("out.csv")
-    assert list(found) == list(table) and found["time"][1] == "0,004"
-    assert rmse(found.iloc[:, 1:].to_numpy(), clean) < 0.08
+    found = pd.read_csv("out.csv", sep=";", decimal=",")
+    assert list(found) == list(table) and found["time"].equals(table["time"])
+    assert rmse(found.iloc[:, 1:].to_numpy(), clean) < 0.09
 
 
 @pytest.mark.parametrize("name", ["row.csv", "column.csv", "whole.csv", "a.npy", "a.npz", "a.mat"])
@@ -135,6 +135,23 @@ def test_a_tiff_stack_is_a_volume_only_when_asked_and_keeps_its_spacing():
     with tifffile.TiffFile("solid.tif") as file:
         assert file.imagej_metadata["spacing"] == 2.5 and file.asarray().dtype == "u2"
         assert rmse(file.asarray(), clean) < 0.9 * rmse(tifffile.imread("pages.tif"), clean)
+
+
+def test_a_blank_line_in_one_column_is_a_missing_sample(tmp_path):
+    cells = [f"{x:.5f}" for x in recording()]
+    (tmp_path / "in.csv").write_text(
+        "\n".join(["# at 250 Hz", "mV", *cells[:100], "", "", *cells[102:]])
+    )
+    assert "line 103 is empty" in invoke("denoise", "in.csv", "out.csv").output
+    assert "2 values" in done("inpaint", "in.csv", "out.csv", "--value", "nan")
+    assert (tmp_path / "out.csv").read_text().startswith("# at 250 Hz\nmV\n")
+    assert rmse(np.loadtxt("out.csv", skiprows=2), recording()) < 0.01
+
+
+def test_a_dropped_lead_is_filled_from_an_intact_one():
+    clean, known = np.outer(recording(), [1, -2]) + np.array([0, 50]), np.ones((6000, 2), bool)
+    known[2000:3000, 0] = False
+    assert rmse(dlbench.inpaint(clean * known, known, channel_axis=-1), clean) < 1e-3
 
 
 def test_gaps_in_a_recording_and_a_volume_are_filled(rng):

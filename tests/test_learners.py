@@ -127,7 +127,7 @@ def test_planted_signals_have_the_stated_sparsity_and_noise(rng):
 
 
 def test_held_out_patches_share_no_pixel_with_training_patches(rng, monkeypatch):
-    monkeypatch.setattr("dlbench.data.image_sets.centred", lambda patches: patches)
+    monkeypatch.setattr("dlbench.data.sampling.centred", lambda patches, _: patches)
 
     class Numbered(dlbench.ImageSet):
         def images(self):

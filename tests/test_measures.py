@@ -179,7 +179,7 @@ def test_signals_are_headed_and_drawn_in_their_own_shape(tmp_path, rng, no_repor
     assert heading in found.title and "8x8" not in found.title
     (chart,) = galleries.atoms(dlbench.AtomGallery(), found, [Store(tmp_path / "out")], 3)
     drawn = chart.figure.axes[0].images[0].get_array().shape
-    assert drawn == ((100, 64) if shape == (64,) else (50, 170))
+    assert drawn == ((9 * 49, 6 * 97) if shape == (64,) else (17 * 5, 6 * 17))
 
 
 def test_the_hard_data_report_shows_where_a_strangers_learner_breaks(tmp_path):

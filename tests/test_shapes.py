@@ -149,7 +149,21 @@ def test_what_could_be_a_volume_or_bands_is_not_guessed(rng):
 
 def test_a_steady_tone_is_cleaner_than_short_patches_could_make_it(rng):
     clean = np.sin(0.3 * np.arange(20_000)) + np.sin(0.71 * np.arange(20_000))
-    assert rmse(dlbench.denoise(clean + rng.standard_normal(20_000), 1), clean) < 0.15
+    assert rmse(dlbench.denoise(clean + rng.standard_normal(20_000), 1), clean) < 0.11
+
+
+def test_a_rough_recording_is_not_taken_for_noise(rng):
+    clean = np.cumsum(rng.standard_normal(20_000))
+    assert rmse(dlbench.denoise(clean + 0.1 * rng.standard_normal(20_000)), clean) < 0.15
+
+
+def test_channels_that_take_turns_to_be_loud_are_not_taken_for_noise(rng):
+    clean = rng.standard_normal((4000, 8)) * (
+        (np.arange(4000)[:, None] // 500 + np.arange(8)) % 8 < 4
+    )
+    clean[:, 1:] += clean[:, :1] * (clean[:, 1:] != 0)
+    noisy = clean + 0.01 * rng.standard_normal(clean.shape)
+    assert rmse(dlbench.denoise(noisy, channel_axis=-1), clean) < 0.012
 
 
 def test_of_many_bands_a_rare_spectrum_a_dead_band_and_a_hot_pixel_stay(rng):

@@ -26,6 +26,8 @@ MOMENTUM = 0.65
 """The share of its last change that the estimate moves on by."""
 FEEDBACK = 0.5
 """The share of what smoothing took from the known pixels that is added to them, and then fades."""
+INTACT = 0.9
+"""A band helps to fill another if it is known at this share of that one's missing pixels."""
 TYPICAL_ERROR = 10.0
 """Planes are scaled to give a smooth fill this error, which 8-bit photographs roughly have."""
 
@@ -69,8 +71,8 @@ def inpaint(
         bands, seen = (planes.as_taken(x, denoiser) for x in (bands, seen))
         seed = None if seed is None else validation.count(seed, "seed", low=0)
         for block in blocks.blocks(bands.shape):
-            if not seen[block.wide].any(axis=tuple(range(seen.ndim - 1))).all():
-                raise InputError("No pixel of the array, of a band or of a large part is known.")
+            for band in np.flatnonzero(~seen[block.wide].any(axis=tuple(range(seen.ndim - 1)))):
+                raise InputError(f"No pixel of band {band}, or of a large part of it, is known.")
 
         def restored(plane: Array, where: Array) -> Array:
             return _inpaint_plane(plane, where, denoiser, np.random.default_rng(seed), progress)
@@ -96,8 +98,24 @@ def _fill_bands(bands: Array, seen: Array, restored: Callable[..., Array]) -> No
     if bands.shape[-1] > 1 and (seen == seen[..., :1]).all():
         _along_principal_axes(bands, seen[..., 0], restored)
         return
-    for plane, where in zip(np.moveaxis(bands, -1, 0), np.moveaxis(seen, -1, 0), strict=True):
-        plane[~where] = restored(plane, where)[~where]
+    done: list[int] = []
+    for band in np.argsort([-seen[..., x].sum() for x in range(seen.shape[-1])]).tolist():
+        plane, known = bands[..., band], seen[..., band]
+        if not known.all():
+            intact = [x for x in done if seen[..., x][~known].mean() > INTACT]
+            likely = _predicted(plane, known, bands[..., intact[: channels.FEW_BANDS]])
+            plane[~known] = (likely + restored(plane - likely, known))[~known]
+        done.append(band)
+
+
+def _predicted(plane: Array, known: Array, others: Array) -> Array:
+    """What other bands tell of this one, by least squares on its known pixels."""
+    if not others.size or known.sum() < 20 * others.shape[-1]:
+        return np.zeros_like(plane)
+    centred = others - others[known].mean(axis=0, dtype=np.float64)
+    step = known.sum() // 100_000 + 1
+    wanted = plane[known][::step] - plane[known].mean(dtype=np.float64)
+    return centred @ np.linalg.lstsq(centred[known][::step], wanted, rcond=1e-4)[0]
 
 
 def _along_principal_axes(bands: Array, known: Array, restored: Callable[..., Array]) -> None:

@@ -95,6 +95,6 @@ def learn(
         np.mean((sample - dictionary.decode(encoding.encode(sample, dictionary, sparsity))) ** 2)
     )
     click.echo(
-        f"Wrote {dictionary.shape[0]} atoms to {out}, and {picture}. Training RMSE at sparsity "
-        f"{sparsity}: {error:.4g}"
+        f"Wrote {dictionary.shape[0]} atoms to {out}, and a sample of them to {picture}. Training "
+        f"RMSE at sparsity {sparsity}: {error:.4g}"
     )

@@ -131,11 +131,12 @@ def interpreted(
 
 
 def _evident_axis(shape: tuple[int, ...], patch_sides: int, is_table: bool) -> int | None:
-    if len(shape) == 2 and patch_sides != 2:
+    if len(shape) == 2:
         is_lopsided, shorter = max(shape) >= LOPSIDED * min(shape), int(np.argmin(shape))
-        if is_lopsided and patch_sides == 1:
+        is_narrow = patch_sides == 2 and min(shape) <= channels.COLOURS  # as 64x2 is, for stereo
+        if is_lopsided and (patch_sides == 1 or is_narrow):
             return shorter
-        if is_lopsided or is_table or patch_sides:
+        if patch_sides != 2 and (is_lopsided or is_table or patch_sides):
             raise InputError(
                 f"its shape, {shape}, is ambiguous. Pass --channel-axis {shorter} if it is a "
                 f"recording with {min(shape)} channels, or --channel-axis none if it is an image."

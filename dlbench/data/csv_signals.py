@@ -19,11 +19,20 @@ from dlbench.kernels.arrays import Array
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\d*[.,]\d+)([eE][-+]?\d+)?|[-+]?(nan|inf)", re.I)
 BLANK_OR_COMMENT = re.compile(r'[\s,;|"]*|# .*')
 EMPTY_OR_COMMENT = re.compile(r"\s*|# .*")
-MARKS = {".tsv": "\t"}
 INDEX_NAME = re.compile(r"id|index|row|#|unnamed: 0", re.I)
 AS_WRITTEN = {"skipinitialspace": True, "na_filter": False, "low_memory": False}
 LABEL_WORDS = "id|idx|index|name|label|class|target|sample|subject|trial|frame|row|date|time|stamp"
 LABEL_NAME = re.compile(rf"(\D*[\W_])?({LABEL_WORDS})+([\W_]\D*)?|unnamed: \d+", re.I)
+
+
+class Source(NamedTuple):
+    """A CSV file as it was written."""
+
+    opening: str
+    """Its titles and header."""
+    body: bytes
+    mark: str
+    """Its delimiter."""
 
 
 class Sheet(NamedTuple):
@@ -35,18 +44,20 @@ class Sheet(NamedTuple):
     """Whether the columns had names."""
     classes: Array | None
     """The column of labels, as text."""
-    cells: pd.DataFrame
+    source: Source
     used: Array
 
     def write(self, values: Array, path: Path) -> None:
-        """Write the table with other values. Its header and the columns that were left out stay."""
-        cells = self.cells.copy()
+        """Write the table with other values. All else stays as it was written."""
+        opening, body, mark = self.source
+        cells = pd.read_csv(io.BytesIO(body), sep=mark, header=None, dtype=str, **AS_WRITTEN)
         for place, column in zip(np.flatnonzero(self.used), values.T, strict=True):
             cells.isetitem(place, column)
-        names = [re.sub(r"^Unnamed: \d+$", "", name) for name in cells]
-        cells.to_csv(
-            path, header=self.named and names, index=False, sep=MARKS.get(path.suffix, ",")
+        decimal = "," if mark != "," and re.search(rb"\d,\d", body) else "."
+        rows = cells.to_csv(
+            header=False, index=False, sep=mark, decimal=decimal, lineterminator="\n"
         )
+        path.write_text(opening + rows, "utf-8")
 
 
 def read_csv(
@@ -62,7 +73,7 @@ def read_csv(
     `header`, `ignore` and `keep` are the `header`, `ignore_columns` and `keep_columns` of
     `user_data.open_data`.
     """
-    table, named = _table(path, header, gaps)
+    table, named, source = _table(path, header, gaps)
     names, classes = list(table.columns), None
     ignored = np.zeros(len(names), bool)
     for name in map(str, ignore):
@@ -96,7 +107,7 @@ def read_csv(
             f"a column could hold labels, such as a counter or a time. Pass {options} to leave "
             "labels out, or --keep-columns if all the columns are features."
         )
-    return Sheet(values, named, classes, table, ~ignored)
+    return Sheet(values, named, classes, source, ~ignored)
 
 
 def _columns_called(name: str, names: list[str]) -> Array:
@@ -107,7 +118,7 @@ def _columns_called(name: str, names: list[str]) -> Array:
     return np.equal(names if name in names else places, name)
 
 
-def _table(path: Path, header: bool | None, gaps: bool) -> tuple[pd.DataFrame, bool]:
+def _table(path: Path, header: bool | None, gaps: bool) -> tuple[pd.DataFrame, bool, Source]:
     """The cells below any titles and header, indexed by line, and whether there was a header."""
     text = path.read_text("utf-8-sig", errors="replace").replace("\N{MINUS SIGN}", "-")
     if "\0" in text:
@@ -136,16 +147,33 @@ def _table(path: Path, header: bool | None, gaps: bool) -> tuple[pd.DataFrame, b
         del lines[number]
     if not lines:
         raise InputError("it holds no row of numbers.")
+    written = text.split("\n")
+    if not any(mark in line for line in lines.values()):
+        lines = _with_empty_cells(lines, written, gaps)
     # Lines that are left out stay as blank ones, so that pandas' messages count them.
-    body = io.BytesIO("\n".join(lines.get(n, "") for n in range(1, max(lines) + 1)).encode())
-    table = pd.read_csv(body, sep=mark, header=None, **AS_WRITTEN)
+    body = "\n".join(lines.get(n, "") for n in range(1, max(lines) + 1)).encode()
+    table = pd.read_csv(io.BytesIO(body), sep=mark, header=None, **AS_WRITTEN)
     if len(table) != len(lines):
         raise InputError("a quoted cell spans several lines; remove its line breaks.")
     while table.shape[1] > max(len(names), 1) and (table.iloc[:, -1] == "").all():
         table = table.iloc[:, :-1]
     table.index, named = list(lines), len(names) == table.shape[1]
     table.columns = [names[i] or f"Unnamed: {i}" if named else str(i + 1) for i in table.columns]
-    return table, named
+    opening = "".join(f"{line}\n" for line in written[: min(lines) - 1])
+    return table, named, Source(opening, body, mark)
+
+
+def _with_empty_cells(lines: dict[int, str], written: list[str], gaps: bool) -> dict[int, str]:
+    """In a single column a blank line is a missing sample, unless one follows every line."""
+    if len(set(np.diff(list(lines)))) <= 1:
+        return lines
+    inside = range(min(lines), max(lines))
+    blank = [n for n in inside if n not in lines and not written[n - 1].startswith("#")]
+    if blank and not gaps:
+        raise InputError(
+            f"line {blank[0]} is empty. Remove it, or fill it in with `dlbench inpaint`."
+        )
+    return dict(sorted((lines | dict.fromkeys(blank, "nan")).items()))
 
 
 def _numbers(table: pd.DataFrame, places: Array, gaps: bool) -> Array:

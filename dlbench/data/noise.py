@@ -47,7 +47,10 @@ def bounds(plane: Array, share: float = 1.0) -> tuple[float, float]:
     patches, sides = _live_patches(plane, share), (SIDE, SIDE) if plane.ndim > 1 else (SIDE**2,)
     spectra = dctn(patches.reshape(-1, *sides), axes=range(1, len(sides) + 1), norm="ortho")
     squares, (lows, middles, highs) = spectra**2, _frequencies(plane.ndim)
-    weakest = squares[np.argsort(squares[:, lows].sum(axis=1))[: round(share * WEAKEST)]]
+    count = round(share * WEAKEST)
+    if plane.ndim == 1:  # a short recording has few quiet moments
+        count = min(count, max(len(patches) // 20, 200))
+    weakest = squares[np.argsort(squares[:, lows].sum(axis=1))[:count]]
     middle, high = _variance(weakest[:, middles]), _variance(weakest[:, highs])
     fall = max(middle - (1 + CHANCE) * high, 0) * (1 + CHANCE)
     return math.sqrt(max(min(middle, high) - fall, 0)), math.sqrt(min(middle, high))
@@ -57,7 +60,7 @@ def _frequencies(dimensions: int) -> tuple[Array, Array, Array]:
     """Which cosines of a patch count as low, middle and high."""
     if dimensions == 1:
         frequency = np.arange(SIDE**2)
-        return (frequency > 1) & (frequency < 32), frequency // 16 == 2, frequency >= 48
+        return (frequency > 1) & (frequency < 24), abs(frequency - 31.5) < 8, frequency >= 48
     frequency = np.add.outer(np.arange(SIDE), np.arange(SIDE))
     slanted = np.multiply.outer(np.arange(SIDE), np.arange(SIDE)) > 0  # unlike ramps and stripes
     return slanted & (frequency < 6), slanted & (frequency // 2 == 3), frequency >= 10

@@ -25,6 +25,8 @@ CLEAN_BAND = 0.25
 """A band with less than this share of the others' noise, such as alpha, is treated as clean."""
 EMPTY_AXIS = 0.1
 """A colour axis whose patches vary by less than this share of the noise is treated as clean."""
+MIXING_SLACK = 1.2
+"""The factor by which estimates of the noise on the axes may pass those on the bands."""
 RESOLVED = 80
 """Noise below this many epsilons of the picture's range is lost in a denoiser's rounding."""
 
@@ -174,6 +176,10 @@ def _noisy_axes(bands: Array, levels: Array, sigma: float | None) -> _Axes:
         many_bands.drop_the_rest(spectra, there, back, levels)
         return _Axes(there, back, np.full(len(turn), levels.max()))
     sigmas = _axis_levels(bands, there, sigma)
+    # Turning adds no noise. An axis only seems to have more if it mixes bands that are never quiet.
+    if np.mean(sigmas**2) > (MIXING_SLACK * levels.max()) ** 2:
+        sharing = np.sum(sigmas > levels.max() / 2)
+        sigmas = np.minimum(sigmas, math.sqrt(len(sigmas) / sharing) * levels.max())
     return _Axes(there[sigmas > 0], back[sigmas > 0], sigmas[sigmas > 0])
 
 
