@@ -302,6 +302,14 @@ def test_a_recording_joins_the_other_tasks_with_windows_of_its_own(tmp_path):
     assert ok.signal_shape == "64" and "two dimensions" in skipped.reason
 
 
+def test_learners_and_denoisers_are_ranked_on_a_recording(tmp_path):
+    options = {"tasks": "array-denoising", "seeds": 2, "settings": {"pulses.length": 4096}}
+    table = dlbench.run("all", tmp_path, algorithms=["grouped", "ak-svd", "dct"], **options)
+    means = table.groupby("algorithm")["rmse"].mean()
+    assert set(table["status"]) == {"ok"} and means["grouped"] < means["ak-svd"] < means["dct"]
+    assert (tmp_path / "figures" / "atoms-array-denoising.png").exists()
+
+
 @needs_data
 def test_the_real_recording_and_scene_are_denoised_as_the_docs_say(rng):
     (ecg,), (samson,) = Ecg().arrays().values(), Samson().arrays().values()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -86,7 +87,7 @@ class Problems:
         signals = problem.test if problem.train is None else problem.train
         exact = [x for x in problem.extras.values() if np.asarray(x).dtype.kind in "biuU"]
         return _Facts(
-            shape=(len(signals), signals.shape[1]),
+            shape=(len(signals), math.prod(problem.patch_shape or signals.shape[1:2])),
             rms=float(np.sqrt(np.mean(problem.test**2))),
             extras=digests.digest([digests.of_array(np.asarray(x)) for x in exact])[:8]
             if exact
@@ -101,7 +102,10 @@ def _size(problem: Problem) -> int:
 def _origin(dataset: Dataset, sources: fingerprint.Sources, known: Registry) -> str | None:
     """A digest of all that a dataset's signals are made from, where that is known."""
     if isinstance(dataset, ImageSet) and type(dataset).signals is ImageSet.signals:
-        images = [[name, digests.of_array(x)] for name, x in dataset.images().items()]
+        colours = dataset.arrays() if dataset.has_channels else {}
+        images = [
+            [name, digests.of_array(x)] for name, x in [*dataset.images().items(), *colours.items()]
+        ]
         return digests.digest([images, _CORE])
     if not dataset.synthetic:
         return None
