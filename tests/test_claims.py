@@ -139,6 +139,15 @@ def test_a_verdict_states_its_seeds_and_who_was_stopped():
     assert "Based on 3 seeds. The time budget of 2 s stopped b." in text
 
 
+def test_a_baseline_that_learns_nothing_divides_the_total_times():
+    denoiser = results({"a": [1, 1]}, learn_seconds=np.nan, encode_seconds=0.5)
+    contents = Contents(
+        pd.concat([denoiser, results({"b": [2, 2]})]).assign(baseline="a"), built_in()
+    )
+    table = contents.ranking(contents.comparisons[0], full=False)
+    assert [row[-1] for row in table.texts()] == ["time / a", "1.0", "2.2"]
+
+
 def test_the_overview_ranks_across_tasks():
     first = results({"a": [1, 1], "b": [2, 2], "c": [3, 3]})
     second = results({"a": [2, 2], "b": [3, 3], "c": [1, 1]}, task="patch-denoising")

@@ -46,10 +46,11 @@ def ranking(comparison: Comparison, full: bool, chosen: Sequence[str] = ()) -> T
         add(scale.heading(), explained(measure), column(comparison, labels, scale, with_intervals))
     baseline, times = comparison.rows["baseline"].max(), [x for x in shown if x.kind == "seconds"]
     if times and baseline in labels and not chosen:
-        unit = comparison.estimate(baseline, times[0].name).mean
-        ratios = [comparison.estimate(x, times[0].name).mean / unit for x in labels]
-        meaning = f"The time for {times[0].heading}, over that of {baseline}."
-        add(f"time / {baseline}", meaning, [Cell(f"{x:.1f}", x) for x in ratios])
+        timed = times[0] if comparison.estimate(baseline, times[0].name).count else TIME
+        unit = comparison.estimate(baseline, timed.name).mean
+        ratios = [comparison.estimate(x, timed.name).mean / unit for x in labels]
+        cells = [Cell("" if math.isnan(x) else f"{x:.1f}", x) for x in ratios]
+        add(f"time / {baseline}", f"{timed.meaning} Here, over that of {baseline}.", cells)
     if full and not chosen and len(labels) > 1:
         gaps = [comparison.difference(label, labels[0]) for label in labels[1:]]
         scale = Scale.of(main, gaps)
