@@ -37,7 +37,7 @@ def write_volume(path: Path, side: int) -> None:
 
 def measure(title: str, source: Path, *options: str) -> None:
     line = [sys.executable, "-m", "dlbench", "denoise", source, source.with_stem("out"), *options]
-    start, process = time.perf_counter(), subprocess.Popen(line, stderr=subprocess.DEVNULL)
+    start, process = time.perf_counter(), subprocess.Popen(line, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, f"dlbench failed on {title}"
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9

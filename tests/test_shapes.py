@@ -166,6 +166,13 @@ def test_channels_that_take_turns_to_be_loud_are_not_taken_for_noise(rng):
     assert rmse(dlbench.denoise(noisy, channel_axis=-1), clean) < 0.012
 
 
+def test_the_second_channel_of_a_recording_is_not_taken_for_alpha(rng):
+    clean = np.outer(recording(), [1, 1])
+    noisy = clean + 0.2 * rng.standard_normal(clean.shape)
+    clean[3000:, 1] = noisy[3000:, 1] = 0
+    assert rmse(dlbench.denoise(noisy, 0.2, channel_axis=-1)[:3000, 1], clean[:3000, 1]) < 0.12
+
+
 def test_of_many_bands_a_rare_spectrum_a_dead_band_and_a_hot_pixel_stay(rng):
     clean = scene(100)
     clean[5, 5] += 0.5 * rng.choice([-1, 1], 100)  # too little to be an axis of the whole scene

@@ -158,10 +158,10 @@ def _stack(path: Path, axis: ChannelAxis, patch_sides: int, gaps: bool) -> Array
             raise InputError("its pages differ in size or type, so they are not one array.")
         values = np.stack([page.pixels for page in pages])
         whole = values.shape
-        values = values.reshape([*whole[: len(pages) > 1], *whole[1:3], *whole[3:][: whole[3] > 1]])
-        settled = channels.settled(
-            values.shape, -1 if values.ndim == 4 and axis is None else axis, patch_sides
-        )
+        values = values.squeeze(tuple(place for place in (0, 3) if whole[place] == 1))
+        if values.ndim == 4 and axis is None:  # a volume in colour
+            axis = -1
+        settled = channels.settled(values.shape, axis, patch_sides)
     pages = [replace(page, pixels=x) for page, x in zip(pages, values.reshape(whole), strict=True)]
 
     def write(array: Array, target: Path) -> None:

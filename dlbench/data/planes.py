@@ -152,7 +152,7 @@ def _band_levels(bands: Array, sigma: float | None) -> Array:
         return np.where((most < 1.5 * high) & (most > CLEAN_BAND * low), most, high)
     limit = CLEAN_BAND * (_typical(low) if sigma is None else min(sigma, high.max()))
     clean = (low if sigma is None else high) < limit
-    if count in (2, 4):  # the last band is often alpha, so weaker evidence marks it as clean
+    if count in (2, 4) and bands.ndim == 3:  # an image's last band is often alpha
         flatter = noise.stillness(bands[..., -1]) - noise.stillness(bands[..., 0])
         clean[-1] |= low[-1] < limit or flatter > 0.3
     return np.where(clean, 0, low if sigma is None else sigma)
