@@ -22,7 +22,7 @@ def name_points(
     """Name, in order, the points that have a free side. The figure's layout must be final."""
     radius = RADIUS * ax.figure.dpi / 72
     centres = {label: ax.transData.transform(point) for label, point in points.items()}
-    taken = [Bbox([centre - radius, centre + radius]) for centre in centres.values()]
+    names: list[Bbox] = []
     for label in points:
         for across, up in SIDES:
             name = ax.annotate(
@@ -37,9 +37,10 @@ def name_points(
             )
             box = name.get_window_extent()
             is_inside = ax.bbox.contains(*box.min) and ax.bbox.contains(*box.max)
-            nearest = min(centres, key=lambda other: _distance(box, centres[other]))
-            if is_inside and nearest == label and not box.count_overlaps(taken):
-                taken.append(box)
+            reach = _distance(box, centres[label]) + radius
+            is_clear = all(_distance(box, centres[x]) > reach for x in centres if x != label)
+            if is_inside and is_clear and not box.padded(radius / 2).count_overlaps(names):
+                names.append(box)
                 break
             name.remove()
 
