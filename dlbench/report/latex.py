@@ -22,8 +22,10 @@ GAP = 0.8
 """The space between two columns."""
 WIDEST_TEXT = 12.0
 """A column of longer text is wrapped at this."""
-MOST_LINES = 40
-"""The lines of one float, which leaves room for a long caption."""
+PAGE_LINES, FEWEST_LINES = 52, 12
+"""The lines of a table that fill a page, and the fewest that a long caption leaves it."""
+CAPTION_LETTERS = {"table": 25, "table*": 44}
+"""The letters of a caption at 12 pt that take the height of one of those lines."""
 LETTERS = {
     0.36: " .,:;!'ijl[]-",
     0.40: "fr()st",
@@ -155,7 +157,7 @@ def _blocks(table: Table) -> list[list[_Column]]:
     return [[*keys, column] for column in others]
 
 
-def _pieces(block: list[_Column], keys: int) -> Iterator[tuple[list[int], int]]:
+def _pieces(block: list[_Column], keys: int, room: int) -> Iterator[tuple[list[int], int]]:
     """The rows in runs that fit a page, with the lines of each. A run starts at a named row."""
     names = [cell.text for cell in block[0].cells]
     rows = [
@@ -164,7 +166,7 @@ def _pieces(block: list[_Column], keys: int) -> Iterator[tuple[list[int], int]]:
         if not all(names) or any(column.cells[row].text for column in block[keys:])
     ]
     heights = [max(column.lines(row) for column in block) for row in rows]
-    share = sum(heights) / max(math.ceil(sum(heights) / (MOST_LINES - 5)), 1)
+    share = sum(heights) / max(math.ceil(sum(heights) / (room - 5)), 1)
     start = 0
     for end in range(1, len(rows) + 1):
         lines = sum(heights[start:end])
@@ -184,15 +186,17 @@ def _tabular(block: list[_Column], rows: list[int]) -> str:
 
 def floats(table: Table, label: str) -> list[str]:
     """The table as a float, or as several if it is large. Later labels end in -part-2 and so on."""
-    blocks, pages, used = _blocks(table), list[list[str]](), MOST_LINES
+    blocks = _blocks(table)
+    kind = "table" if max(map(_span, blocks)) <= COLUMN else "table*"
+    room = max(PAGE_LINES - len(table.full_caption) // CAPTION_LETTERS[kind], FEWEST_LINES)
+    pages, used = list[list[str]](), math.inf
     for block in blocks:
-        for rows, lines in _pieces(block, table.keys):
-            if used + lines > MOST_LINES:
+        for rows, lines in _pieces(block, table.keys, room):
+            if used + lines > room:
                 pages.append([])
                 used = 0
             pages[-1].append(_tabular(block, rows))
             used += lines
-    kind = "table" if max(map(_span, blocks)) <= COLUMN else "table*"
     caption = prose(table.full_caption)
     return [
         "\n".join(
