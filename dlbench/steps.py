@@ -16,8 +16,9 @@ from .core.dictionary import Dictionary
 from .core.interfaces import Context, Learner, Plugin, Shape
 from .core.learner_loop import in_own_precision
 from .core.structures import Dense, Separable
-from .kernels.arrays import Array
+from .kernels.arrays import Array, on_gpu, worst_rows
 from .kernels.codes import Codes
+from .kernels.dispatch import energies, replace_atoms, usage
 
 __all__ = [
     "FAIR_SHARES",
@@ -141,31 +142,15 @@ def replace_wasted(signals: Array, atoms: Array, codes: Codes, max_coherence: fl
     """
     use, find_copies = usage(codes), max_coherence < 1
     wasted = use == 0
-    if not (find_copies or wasted.any()):
+    # On a GPU, waiting for the answer of `any` would cost more than it could save.
+    if not (find_copies or on_gpu(atoms) or wasted.any()):
         return atoms
     errors = energies(primitives.residual(signals, atoms, codes))
     if find_copies:
         sines = squared_sines(atoms, use)
         spare = use * sines <= FAIR_SHARES * errors.sum() / len(atoms)
         wasted |= spare & (sines < 1 - max_coherence**2)
-    places = primitives.namespace(atoms).flatnonzero(wasted)
-    worst = worst_rows(errors, len(places))
-    atoms = atoms.copy()
-    atoms[places[: len(worst)]] = primitives.unit_rows(signals[worst])[0]
-    return atoms
-
-
-def energies(rows: Array) -> Array:
-    """The squared norm of each row, as float64."""
-    return primitives.namespace(rows).einsum("ij,ij->i", rows, rows).astype(np.float64)
-
-
-def usage(codes: Codes) -> Array:
-    """For each atom, the sum of its squared coefficients."""
-    xp = primitives.namespace(codes.values)
-    sums = xp.zeros(codes.n_atoms, np.float64)
-    xp.add.at(sums, codes.indices.ravel(), codes.values.ravel().astype(np.float64) ** 2)
-    return sums
+    return replace_atoms(atoms, wasted, signals, errors)
 
 
 def squared_sines(atoms: Array, use: Array) -> Array:
@@ -175,7 +160,7 @@ def squared_sines(atoms: Array, use: Array) -> Array:
     says little: where signals share an offset, atoms that are all needed are nearly parallel.
     """
     xp = primitives.namespace(atoms)
-    order = xp.argsort(-use)[: int((use > 0).sum())]
+    order = xp.argsort(-use)
     ranked, sines = atoms[order], xp.ones(len(atoms), np.float64)
     with primitives.serial_blas:
         for first in range(1, len(ranked), _BLOCK):
@@ -186,11 +171,4 @@ def squared_sines(atoms: Array, use: Array) -> Array:
             # 1 - cos^2 would lose a small angle to rounding.
             apart = block - (block * nearest).sum(axis=1, keepdims=True) * nearest
             sines[order[first : first + _BLOCK]] = energies(apart)
-    return sines
-
-
-def worst_rows(errors: Array, count: int) -> Array:
-    """The rows of up to `count` signals with the largest errors above zero, worst first."""
-    # Copies of one signal have the same error, so this also keeps the choices distinct.
-    distinct, rows = primitives.namespace(errors).unique(errors, return_index=True)
-    return rows[distinct > 0][::-1][:count]
+    return xp.where(use > 0, sines, 1.0)

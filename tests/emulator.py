@@ -10,15 +10,37 @@ import operator
 import re
 import sys
 import types
-from functools import cache
+from collections import Counter
+from contextlib import nullcontext
+from functools import cache, partial
 from types import SimpleNamespace
 
 import cupy
 import greenlet
 import numpy as np
+import pytest
 from cupy._core import core
 from cupy.cuda import compiler
-from cupyx.jit import _compile, _cuda_typerules, _cuda_types, _interface
+from cupyx.jit import _interface
+
+from dlbench.kernels.gpu import dialect, newton_schulz, proven, pursuit
+
+COUNTS = Counter()
+"""How often the host has waited for the device, and how many kernels it has launched."""
+WAITING = {"bool", "int", "float", "item", "tolist", "nonzero", "flatnonzero", "unique", "bincount"}
+"""CuPy must read the device for these, if only for the size of the result."""
+
+
+def _count(name, arguments, result):
+    """Count a call. Launches of CuPy's own are estimated as one for each new array."""
+    first, key = (*arguments, None, None)[:2]
+    keys = key if isinstance(key, tuple) else (key,)
+    by_mask = name.endswith("etitem") and any(getattr(x, "dtype", None) == bool for x in keys)  # noqa: E721
+    uploads = name == "asarray" and not isinstance(first, DeviceArray)
+    COUNTS["waits"] += name in WAITING or by_mask or uploads
+    is_new = isinstance(result, np.ndarray | np.generic) and not uploads
+    is_new = is_new and not np.may_share_memory(getattr(first, "_data", 0), result)
+    COUNTS["launches"] += is_new or name in ("setitem", "at", "iadd", "isub", "imul", "ior")
 
 
 def _unwrap(value, host_allowed=False):
@@ -30,26 +52,47 @@ def _unwrap(value, host_allowed=False):
 
 
 def _wrap(value):
-    if isinstance(value, tuple):
-        return tuple(map(_wrap, value))
+    if isinstance(value, tuple | list):
+        return (list if isinstance(value, list) else tuple)(map(_wrap, value))
     return DeviceArray(np.asarray(value)) if isinstance(value, np.ndarray | np.generic) else value
+
+
+def _uploaded(key):
+    if isinstance(key, tuple):
+        return tuple(map(_uploaded, key))
+    return _asarray(key) if isinstance(key, np.ndarray) else key
 
 
 def _lifted(function, host_allowed=False):
     def call(*arguments, **options):
         options = {name: _unwrap(value) for name, value in options.items()}
-        return _wrap(function(*_unwrap(arguments, host_allowed), **options))
+        if function.__name__.endswith("etitem__"):  # CuPy uploads indices that are on the host
+            arguments = arguments[0], _uploaded(arguments[1]), *arguments[2:]
+        result = function(*_unwrap(arguments, host_allowed), **options)
+        _count(function.__name__.strip("_"), arguments, result)
+        return _wrap(result)
 
     return call
 
 
+class Card(nullcontext):
+    def __init__(self, *_):
+        super().__init__()
+        self.mem_info = 1 << 33, 1 << 33
+
+    def synchronize(self):
+        COUNTS["waits"] += 1
+
+
 class DeviceArray:
     __array_ufunc__ = None
+    device = Card()
 
     def __init__(self, data):
         self._data = data
 
     def get(self):
+        COUNTS["waits"] += 1
         return self._data.copy()
 
     def __array__(self, *_, **__):
@@ -58,7 +101,9 @@ class DeviceArray:
     def __getattr__(self, name):
         getattr(cupy.ndarray, name)
         member = getattr(self._data, name)
-        return _lifted(member) if callable(member) else _wrap(member)
+        return (
+            partial(_lifted(getattr(np.ndarray, name)), self) if callable(member) else _wrap(member)
+        )
 
     def __deepcopy__(self, _):
         return self.copy()
@@ -72,14 +117,33 @@ for _name in "lt le gt ge eq ne neg abs invert len bool int float getitem setite
     setattr(DeviceArray, f"__{_name}__", _lifted(getattr(np.ndarray, f"__{_name}__")))
 
 
+def _asarray(array, dtype=None):
+    return _lifted(np.asarray, host_allowed=True)(
+        array if isinstance(array, DeviceArray) else np.array(array), dtype
+    )
+
+
 class FakeCupy(types.ModuleType):
     """NumPy's functions, on `DeviceArray`s, under the names that the real CuPy has."""
 
     ndarray = DeviceArray
-    asarray = staticmethod(_lifted(np.array, host_allowed=True))
+    asarray = staticmethod(_asarray)
     add = SimpleNamespace(at=_lifted(np.add.at))
-    linalg = SimpleNamespace(eigh=_lifted(np.linalg.eigh))
-    cuda = SimpleNamespace(runtime=SimpleNamespace(getDevice=int, deviceSynchronize=int))
+    linalg = SimpleNamespace(**{x: _lifted(getattr(np.linalg, x)) for x in ("eigh", "qr", "svd")})
+    cuda = SimpleNamespace(
+        Device=Card,
+        nvrtc=cupy.cuda.nvrtc,
+        runtime=SimpleNamespace(
+            getDevice=int,
+            driverGetVersion=int,
+            runtimeGetVersion=int,
+            getDeviceProperties=lambda _: {"name": b"none", "major": 9, "minor": 0, "uuid": b""},
+        ),
+    )
+
+    def get_default_memory_pool(self):
+        """A pool that grows by a byte for each launch."""
+        return SimpleNamespace(free_all_blocks=int, total_bytes=lambda: COUNTS["launches"])
 
     def empty(self, shape, dtype):
         return DeviceArray(np.full(shape, np.nan if np.dtype(dtype).kind == "f" else -1, dtype))
@@ -90,41 +154,46 @@ class FakeCupy(types.ModuleType):
 
 
 class Memory:
-    """An array as a kernel sees it: whole indices only, and none negative."""
+    """An array as a kernel sees it: one whole index at a time, and none negative."""
 
     def __init__(self, data):
         self.data, self.shape, self.size = data, data.shape, data.size
-
-    def _checked(self, index):
-        index = index if isinstance(index, tuple) else (index,)
-        assert len(index) == len(self.shape) and min(map(operator.index, index)) >= 0
-        return index
 
     def __len__(self):
         return len(self.data)
 
     def __getitem__(self, index):
-        return self.data[self._checked(index)]
+        assert operator.index(index) >= 0
+        return self.data[index] if len(self.shape) == 1 else Memory(self.data[index])
 
     def __setitem__(self, index, value):
-        self.data[self._checked(index)] = value
+        assert operator.index(index) >= 0 and len(self.shape) == 1
+        self.data[index] = value
+
+    def __add__(self, offset):
+        assert 0 <= offset <= len(self)
+        return Memory(self.data[offset:])
+
+
+def _uninitialised(dtype, size):
+    return Memory(np.full(size, np.nan, dtype))
 
 
 class Block:
     """One block's threads, and the `jit` that they see."""
 
-    range = staticmethod(lambda count, unroll: range(count))
+    range = staticmethod(lambda *bounds, unroll: range(*bounds))
 
-    def __init__(self, index, size):
-        self.blockIdx, self.blockDim = (
-            SimpleNamespace(x=index[0], y=index[1]),
-            SimpleNamespace(x=size),
+    def __init__(self, index, blocks, size, shared_bytes):
+        self.blockIdx, self.gridDim, self.blockDim, self.threadIdx = (
+            SimpleNamespace(x=x) for x in (index, blocks, size, 0)
         )
-        self.threadIdx, self.shared, self.offered = SimpleNamespace(x=0), None, {}
+        self.shared, self.shared_bytes, self.offered, self.bound = None, shared_bytes, {}, {}
 
-    def shared_memory(self, dtype, size):
+    def shared_memory(self, dtype, size, alignment=None):
         if self.shared is None:
-            self.shared = Memory(np.full(size, np.nan, dtype))
+            self.shared = _uninitialised(dtype, size or self.shared_bytes // dtype().itemsize)
+            assert self.shared.data.nbytes <= 48 << 10
         return self.shared
 
     def syncwarp(self):
@@ -133,51 +202,82 @@ class Block:
     def syncthreads(self):
         self.scheduler.switch("block")
 
-    def shfl_xor_sync(self, mask, value, bits):
-        self.offered[self.threadIdx.x] = value
+    def exchange(self, value):
+        """What each lane of this warp offers."""
+        self.offered[self.threadIdx.x % 32] = value
         self.scheduler.switch("shuffle")
-        return self.taken[self.threadIdx.x ^ bits]
+        return self.taken
+
+    def shfl_sync(self, mask, value, lane):
+        return self.exchange(value)[lane]
+
+    def shfl_xor_sync(self, mask, value, bits):
+        return self.exchange(value)[self.threadIdx.x % 32 ^ bits]
+
+    def warp_max(self, value):
+        assert not (isinstance(value, np.floating) and value < 0)
+        return np.max(list(self.exchange(value).values()))
 
     def atomic_add(self, array, index, value):
-        array[index] += value
+        old = array[index]
+        array[index] = old + value
+        return old
 
     def bind(self, function):
-        names = function.__globals__ | {"jit": self, "cp": np}
-        for name in function.__code__.co_names:
-            if isinstance(names.get(name), _interface._JitRawKernel):
-                names[name] = self.bind(names[name]._func)
-        return types.FunctionType(function.__code__, names, closure=function.__closure__)
+        """A copy of a kernel's function that calls this block, in place of the translator."""
+        if function not in self.bound:
+            own = {"jit": self, "cp": np, "registers": _uninitialised, "warp_max": self.warp_max}
+            names = (
+                function.__globals__
+                | own
+                | {"pointer": lambda row: row, "rsqrt": lambda x: 1 / np.sqrt(x)}
+            )
+            names |= {x: self.device(names[x]) for x in function.__code__.co_names if x in names}
+            cells = [
+                types.CellType(self.device(x.cell_contents)) for x in function.__closure__ or ()
+            ]
+            self.bound[function] = types.FunctionType(
+                function.__code__, names, closure=tuple(cells)
+            )
+        return self.bound[function]
+
+    def device(self, value):
+        return self.bind(value._func) if isinstance(value, _interface._JitRawKernel) else value
+
+    def run_warp(self, threads):
+        """Run a warp until it ends or meets a barrier of the block, and say whether it met one."""
+        while True:
+            self.taken, self.offered, waits = self.offered, {}, set()
+            for self.threadIdx.x, thread in threads:
+                waits.add(thread.switch())
+            assert len(waits) == 1, "a warp's lanes diverged"
+            if waits <= {"block", None}:
+                return waits == {"block"}
 
     def run(self, function, arguments, backwards):
-        self.scheduler, body = greenlet.getcurrent(), self.bind(function)
+        self.scheduler, body = greenlet.getcurrent(), np.errstate(all="ignore")(self.bind(function))
         order = range(self.blockDim.x)[:: -1 if backwards else 1]
-        threads = {i: greenlet.greenlet(lambda: body(*arguments)) for i in order}
-        while threads:
-            waits = {}
-            self.taken, self.offered = self.offered, {}
-            for self.threadIdx.x, thread in threads.items():
-                waits.setdefault(self.threadIdx.x // 32, set()).add(thread.switch())
-            assert all(len(kinds) == 1 for kinds in waits.values()), "a warp's lanes diverged"
-            kinds = set().union(*waits.values())
-            assert "block" not in kinds or len(kinds) == 1, "a block's threads diverged"
-            threads = {i: thread for i, thread in threads.items() if not thread.dead}
-
-
-def _signature(argument):
-    if isinstance(argument, DeviceArray):
-        return _cuda_types.CArray(argument.dtype, argument.ndim, argument.flags.c_contiguous, True)
-    assert np.isscalar(argument)
-    return _cuda_typerules.get_ctype_from_scalar("cuda", argument)
+        threads = [(i, greenlet.greenlet(lambda: body(*arguments))) for i in order]
+        warps = [threads[first : first + 32] for first in range(0, len(threads), 32)]
+        while any(at_barrier := [self.run_warp(warp) for warp in warps]):
+            assert all(at_barrier), "a block's threads diverged"
 
 
 _compiled = set()
+_USERS_OF_CUPY = [
+    module
+    for name, module in sys.modules.items()
+    if name.startswith("dlbench.kernels.gpu") and hasattr(module, "cp")
+]
 
 
 @cache
-def _compile_for_h100(function, signature):
-    source = _compile.transpile(
-        function, ['extern "C"', "__global__"], "cuda", signature, _cuda_types.void
-    )
+def _compile_for_h100(kernel, argument_types):
+    with pytest.MonkeyPatch.context() as patch:
+        for module in _USERS_OF_CUPY:
+            patch.setattr(module, "cp", cupy)
+        patch.setitem(sys.modules, "cupy", cupy)
+        source = kernel.translate(argument_types)
     options = core.assemble_cupy_compiler_options(source.options)
     options = core.add_cupy_include_dirs(core.add_runtime_include_dirs(options))
     # Sizes appear in the source as numbers, and one size of each kernel is enough to compile.
@@ -186,26 +286,31 @@ def _compile_for_h100(function, signature):
         _compiled.add(form)
 
 
-def _launch(kernel, grid, block, arguments):
-    assert min(grid) > 0 and 0 < block[0] <= 1024
-    _compile_for_h100(kernel._func, tuple(map(_signature, arguments)))
+def _launch(kernel, blocks, threads, *arguments, shared_bytes=0):
+    assert 0 <= blocks < 1 << 31 and 0 < threads <= 1024 and threads % 32 == 0
+    assert all(isinstance(x, np.generic) or (type(x) is DeviceArray and x.ndim) for x in arguments)
+    COUNTS["launches"] += 1
+    _compile_for_h100(kernel, dialect.argument_types(arguments))
     arguments = [Memory(a._data) if isinstance(a, DeviceArray) else a for a in arguments]
-    for count, index in enumerate(np.ndindex(*(*grid, 1)[:2])):
+    for index in range(blocks):
         # Threads take turns in both orders, so that a missing barrier changes the result.
-        Block(index, block[0]).run(kernel._func, arguments, backwards=count % 2)
+        Block(index, blocks, threads, shared_bytes).run(kernel.function, arguments, index % 2)
 
 
 def install(monkeypatch):
-    from dlbench.kernels.gpu import launch
-
+    """Put the emulator in place of CuPy. Every primitive counts as proved, which saves time."""
     fake = FakeCupy("cupy")
     monkeypatch.setattr(cupy._core, "_get_warpsize", lambda: 32)  # these would ask the driver
     monkeypatch.setattr(cupy._core, "_full_mask", lambda: 0xFFFFFFFF)
     monkeypatch.setattr(
         compiler, "_get_arch_for_options_for_nvrtc", lambda _: ("-arch=sm_90", "cubin")
     )
-    monkeypatch.setattr(launch, "cp", fake)
+    for module in _USERS_OF_CUPY:
+        monkeypatch.setattr(module, "cp", fake)
     monkeypatch.setitem(sys.modules, "cupy", fake)
-    monkeypatch.setattr(_interface._JitRawKernel, "__call__", _launch)
-    monkeypatch.setattr("dlbench.core.devices.gpu_problem", lambda: "")
-    launch._scales.cache_clear()
+    monkeypatch.setattr(dialect.Kernel, "__call__", _launch)
+    monkeypatch.setattr("dlbench.core.devices.setup_problem", lambda: "")
+    monkeypatch.setattr(pursuit, "MAX_BLOCKS", dict.fromkeys(pursuit.MAX_BLOCKS, 2))
+    trusting = SimpleNamespace(require=lambda *_: None, fault=str)
+    monkeypatch.setattr(proven, "_verdicts", lambda _: trusting)
+    monkeypatch.setattr(newton_schulz, "_scales", cache(newton_schulz._scales.__wrapped__))

@@ -23,6 +23,7 @@ from dlbench.kernels.arrays import Array, on_gpu, precision, read_only, to_host
 from dlbench.plugin import registry
 
 from . import arguments
+from .tensors import like_its_data
 
 DEFAULT_DENOISER = "grouped"
 LEARNER_SETTINGS = {"sparsity": 6, "iterations": 20}
@@ -52,6 +53,7 @@ def estimate_sigma(image: Any, channel_axis: ChannelAxis = "auto") -> float:
     return float(np.median(list(map(planes.estimate_level, sample))))
 
 
+@like_its_data
 def denoise(
     image: Any,
     sigma: float | None = None,

@@ -12,18 +12,19 @@ from dlbench.core import devices, masks, validation
 from dlbench.core.coders import Coder, CoderChoice, Goal, Recoded
 from dlbench.core.errors import InputError
 from dlbench.core.structures import Dense, as_dictionary
-from dlbench.kernels import dispatch
+from dlbench.kernels import dispatch, ranges
 from dlbench.kernels.arrays import Array, on_gpu, precision
 from dlbench.kernels.codes import Codes
-from dlbench.kernels.ranges import OutOfRange
 from dlbench.plugin import registry
 
 from .arguments import all_threads, checked_threads, device_for
+from .tensors import like_its_data
 
 UPLOAD_BYTES = 1 << 28
 """Host signals go to the GPU in pieces of this size, so they need not fit there."""
 
 
+@like_its_data
 def encode(
     signals: Any,
     dictionary: Any,
@@ -55,22 +56,10 @@ def encode(
     """
     own_coder = coder is None and penalty is None and not positive and mask is None
     with checked_threads(threads) if own_coder or threads is None else all_threads(threads):
+        if own_coder and _is_plain(signals, dictionary, device):
+            return _plain_omp(signals, _atoms_of(dictionary), sparsity, tolerance, device)
         signals, mask = masks.known_signals(signals, mask)
         device = device_for(signals, device)
-        if (
-            own_coder
-            and device == "cpu"
-            and (atoms := _plain_atoms(dictionary, signals)) is not None
-        ):
-            # For a few signals, a pass over the atoms to check their values would take as long as
-            # the coding. The kernel needs their norms anyway, and judges them by those.
-            limits = _limits(
-                signals, validation.atoms(atoms, values=False).shape, sparsity, tolerance
-            )
-            try:
-                return dispatch.omp(signals, atoms, *limits)
-            except OutOfRange as error:
-                raise InputError(str(error)) from None
         dictionary = as_dictionary(dictionary)
         if isinstance(dictionary, Dense) and dictionary.atoms.itemsize > signals.itemsize:
             validation.check_range(dictionary.atoms, "atoms", precision(signals))
@@ -99,12 +88,37 @@ def _with_defaults(cls: type[Coder]) -> Coder:
     return registry.resolve(Coder, cls, {})
 
 
-def _plain_atoms(dictionary: Any, signals: Array) -> Array | None:
-    """The atoms, if the dictionary is just a NumPy array of the signals' type."""
-    is_plain = type(dictionary) is Dense and dictionary.decoder_bias is None
-    atoms = dictionary.atoms if is_plain else dictionary
-    alike = type(atoms) is type(signals) is np.ndarray and atoms.dtype == signals.dtype
-    return atoms if alike and len(signals) else None
+def _atoms_of(dictionary: Any) -> Any:
+    is_bare = type(dictionary) is Dense and dictionary.decoder_bias is None
+    return dictionary.atoms if is_bare else dictionary
+
+
+def _is_plain(signals: Any, dictionary: Any, device: str) -> bool:
+    """Whether signals and atoms are just arrays of one type, already where they will be coded."""
+    atoms, home = _atoms_of(dictionary), "gpu" if on_gpu(signals) else "cpu"
+    is_array = type(signals) is np.ndarray or home == "gpu"
+    alike = is_array and type(atoms) is type(signals) and atoms.dtype == signals.dtype
+    return alike and signals.dtype.char in "fd" and signals.size > 0 and device in ("auto", home)
+
+
+def _plain_omp(signals: Array, atoms: Array, sparsity: Any, tolerance: Any, device: str) -> Codes:
+    """OMP, with the checks on values placed where they cost least.
+
+    On the CPU, a pass over the atoms would take as long as coding a few signals. The kernel needs
+    their norms anyway, and judges them by those. On the GPU, the checks queue up behind the coding,
+    which bad values cannot harm, so that the host waits only once.
+    """
+    late = on_gpu(signals)
+    validation.matrix(signals, "signals", values=not late)
+    device_for(signals, device)
+    limits = _limits(signals, validation.atoms(atoms, values=False).shape, sparsity, tolerance)
+    try:
+        codes = dispatch.omp(signals, atoms, *limits)
+        if late:
+            ranges.check_on_gpu({"signals": signals, "atoms": atoms}, signals.dtype)
+    except ranges.OutOfRange as error:
+        raise InputError(str(error)) from None
+    return codes
 
 
 def _limits(

@@ -18,6 +18,7 @@ from dlbench.plugin import registry
 
 from .arguments import all_threads
 from .denoising import DEFAULT_DENOISER
+from .tensors import like_its_data
 
 STEPS = 16
 FIRST_SIGMA, LAST_SIGMA = 3.5, 0.35
@@ -32,6 +33,7 @@ TYPICAL_ERROR = 10.0
 """Planes are scaled to give a smooth fill this error, which 8-bit photographs roughly have."""
 
 
+@like_its_data
 def inpaint(
     image: Any,
     known: Any,

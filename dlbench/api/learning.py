@@ -16,10 +16,12 @@ from dlbench.kernels.arrays import Array, like, on_gpu, to_host, unit_rows
 from dlbench.plugin import registry
 
 from .arguments import all_threads, device_for, patch_shape_for
+from .tensors import like_its_data
 
 DEFAULT_LEARNER = "mini-batch"
 
 
+@like_its_data
 def learn(
     signals: Any,
     algorithm: str | Learner | type[Learner] = DEFAULT_LEARNER,

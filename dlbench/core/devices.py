@@ -3,19 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from importlib import import_module
+from typing import Any, cast
 
-from dlbench.kernels.arrays import Array, namespace, on_gpu, to_host
+from dlbench.kernels.arrays import Array, on_gpu, to_host
 
 from .errors import Unavailable, describe, unknown
 
 DEVICES = ("auto", "cpu", "gpu")
+_PROVEN = "dlbench.kernels.gpu.proven"
+
+
+def gpu_problem() -> str:
+    """Why the GPU cannot be used, with the remedy. Empty if it can."""
+    return setup_problem() or import_module(_PROVEN).verdicts().fault()
 
 
 @cache
-def gpu_problem() -> str:
-    """Why the GPU cannot be used, with the remedy. Empty once a kernel has run on it."""
+def setup_problem() -> str:
+    """What keeps kernels from running at all, with the remedy. Empty once one has run."""
     install = 'install the extra for your CUDA version: pip install ".[cuda12]" or ".[cuda13]"'
     try:
         cupy = import_module("cupy")
@@ -32,7 +40,7 @@ def gpu_problem() -> str:
             "CUDA_VISIBLE_DEVICES"
         )
     try:
-        import_module("dlbench.kernels.gpu").self_test()
+        import_module(_PROVEN).self_test()
     except Exception as error:
         return f"CuPy cannot run a kernel ({_brief(error)}); {install}"
     return ""
@@ -51,8 +59,12 @@ def check_device(device: str, problem: Callable[[], str]) -> None:
 
 
 def gpu_name() -> str:
-    cuda = import_module("cupy").cuda
-    return cuda.runtime.getDeviceProperties(cuda.runtime.getDevice())["name"].decode()
+    return "{card}, CuPy {CuPy}".format_map(import_module(_PROVEN).card())
+
+
+def card_of(array: object) -> AbstractContextManager[object]:
+    """A context in which new GPU arrays lie on the same card as `array`, if that is on one."""
+    return cast(Any, array).device if on_gpu(array) else nullcontext()
 
 
 def to_device(array: Array, device: str) -> Array:
@@ -62,4 +74,4 @@ def to_device(array: Array, device: str) -> Array:
 def synchronise(array: Array) -> None:
     """Wait for all work on the device that holds `array`."""
     if on_gpu(array):
-        namespace(array).cuda.runtime.deviceSynchronize()
+        cast(Any, array).device.synchronize()

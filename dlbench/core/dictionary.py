@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from dlbench.kernels import dispatch
-from dlbench.kernels.arrays import Array, like, on_gpu, to_host
+from dlbench.kernels.arrays import Array, from_tensor, is_tensor, like, on_gpu, to_host, to_tensor
 from dlbench.kernels.codes import Codes
 
 from . import archive, validation
@@ -86,6 +86,8 @@ class Dictionary(ABC):
         """The signals that `codes` stand for, of shape (n_signals, n_features)."""
         if not isinstance(codes, Codes):
             raise InputError(f"decode takes the Codes that encode returns, not {type(codes)}.")
+        if is_tensor(codes.values):
+            return to_tensor(self.decode(codes.converted(from_tensor)))
         indices = codes.indices
         if (
             codes.n_atoms != self.shape[0]

@@ -5,17 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-
-class InputError(ValueError):
-    """An argument, setting or file is wrong. The message says which, and why."""
+from dlbench.kernels.errors import InputError as InputError
+from dlbench.kernels.errors import Unavailable as Unavailable
 
 
 class NotApplicable(InputError):
     """The algorithm makes no sense for this data or task. The harness skips the case."""
-
-
-class Unavailable(InputError):
-    """A package, device or data set is missing. The message gives the remedy."""
 
 
 class BadOutput(InputError):

@@ -98,7 +98,14 @@ COSTS = (
         kind="seconds",
         in_terminal=False,
     ),
-    Measure("peak_mb", "peak MB", "The growth of memory while learning.", "lower", ".1f", "size"),
+    Measure(
+        "peak_mb",
+        "peak MB",
+        "The growth of memory while learning: the card's, on the GPU.",
+        "lower",
+        ".1f",
+        "size",
+    ),
     Measure(
         "n_parameters",
         "stored numbers",

@@ -10,7 +10,16 @@ from typing import Any
 import numpy as np
 
 from dlbench.kernels import dispatch
-from dlbench.kernels.arrays import Array, like, namespace, on_gpu, unit_rows, unit_rows_or
+from dlbench.kernels.arrays import (
+    Array,
+    from_tensor,
+    like,
+    namespace,
+    on_gpu,
+    to_host,
+    unit_rows,
+    unit_rows_or,
+)
 from dlbench.kernels.codes import Codes
 
 from . import validation
@@ -19,6 +28,7 @@ from .errors import InputError
 
 
 def _array(value: Array) -> Array:
+    value = from_tensor(value)
     return namespace(value).asarray(value)
 
 
@@ -76,10 +86,11 @@ class UnionOfBases(Dictionary):
             raise InputError(f"bases must have shape (n_bases, p, p), not {self.bases.shape}.")
         super().validate()
         # One generic vector exposes a basis that is not orthonormal, at the cost of two signals.
-        xp = namespace(self.bases)
-        probe = like(np.cos(np.arange(self.bases.shape[1]) ** 2.0), self.bases)
-        returned = xp.einsum("kij,ki->kj", self.bases, xp.einsum("kij,j->ki", self.bases, probe))
-        errors = abs(returned - probe).max(axis=1)
+        bases = like(self.bases, self.bases)
+        probe = np.cos(np.arange(bases.shape[1]) ** 2.0)[:, None]
+        coefficients = bases @ like(probe, bases)
+        returned = to_host(bases.transpose(0, 2, 1) @ coefficients)
+        errors = abs(returned - probe).max(axis=(1, 2))
         if errors.max() > 1e-3:
             raise InputError(f"bases[{int(errors.argmax())}] is not orthonormal.")
 

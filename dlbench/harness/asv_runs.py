@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.metadata
 import importlib.util
 import io
 import os
@@ -13,6 +14,7 @@ import tempfile
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import redirect_stdout
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -20,6 +22,8 @@ import pandas as pd
 from dlbench.core.errors import InputError, Unavailable
 from dlbench.report.asv_results import SERIES, read_results
 from dlbench.report.regressions import Commit, steps
+
+from . import gpu_probe
 
 ROUNDS = 3
 """A flagged commit and its ancestor are measured again in turns, this many times each."""
@@ -102,11 +106,20 @@ def _asv_on(hashes: Iterable[str], benchmarks: Iterable[str], *options: str) -> 
         _asv(*options, *chosen, f"HASHFILE:{listing}")
 
 
+@cache
+def _cupy_to_install() -> str:
+    """The CuPy that works here, as a requirement for asv.conf.json to install. Empty if none."""
+    if gpu_probe.probe().problem:
+        return ""
+    name = importlib.metadata.packages_distributions()["cupy"][0]
+    return f"{name}[ctk]=={importlib.metadata.version(name)}"
+
+
 def _asv(*arguments: str) -> int:
     # A plugin's asv.conf.json calls `dlbench lend-packages`, which must be this dlbench.
     path = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     return subprocess.run(
         [sys.executable, "-m", "asv", "run", "--show-stderr", *arguments],
         stdin=subprocess.DEVNULL,
-        env=os.environ | {"PATH": path},
+        env=os.environ | {"PATH": path, "DLBENCH_ASV_CUPY": _cupy_to_install()},
     ).returncode

@@ -16,14 +16,18 @@ from dlbench.core.errors import InputError, Unavailable, describe
 from dlbench.kernels.threads import usable_cores
 from dlbench.plugin.fingerprint import Sources
 
-from . import provenance
+from . import gpu_probe, provenance
 from .case import Result
 from .executors import Finished, Job, unsent
 from .parcel import Parcel
 from .worker import Worker
 
 _local = threading.local()
-_known_environment = cache(provenance.environment)
+
+
+@cache
+def _known_environment(threads: int, jobs: int, gpu: bool) -> dict[str, Any]:
+    return provenance.environment(threads, jobs, gpu_probe.probe().name if gpu else None)
 
 
 def _environment(

@@ -8,10 +8,9 @@ from collections.abc import Callable, Generator
 from contextlib import suppress
 from typing import Any, Protocol
 
-from dlbench.core import devices
 from dlbench.core.errors import describe
 
-from . import provenance
+from . import gpu_probe, provenance
 from .case import Result
 from .parcel import Parcel
 from .worker import Worker
@@ -52,13 +51,14 @@ class Local:
 
     def __init__(self, threads: int, jobs: int, gpu: bool) -> None:
         self._threads, self._jobs = threads, jobs
-        self._environment = provenance.environment(threads, jobs, gpu)
+        name, self._gpu_problem = gpu_probe.probe() if gpu else (None, "")
+        self._environment = provenance.environment(threads, jobs, name)
 
     def environments(self) -> list[dict[str, Any]]:
         return [self._environment]
 
     def gpu_problem(self) -> str:
-        return devices.gpu_problem()
+        return self._gpu_problem
 
     def close(self) -> None:
         """Workers last only as long as `run`."""

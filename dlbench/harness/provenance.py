@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from dlbench.core import devices, digests
+from dlbench.core import digests
 from dlbench.kernels.blas import best_environment
 from dlbench.plugin import fingerprint
 
@@ -22,10 +22,10 @@ LIBRARIES = ("dlbench", "numpy", "scipy", "numba", "llvmlite", "scikit-image")
 CHECKOUT = Path(__file__).parents[2]
 
 
-def environment(threads: int, jobs: int, gpu: bool) -> dict[str, Any]:
+def environment(threads: int, jobs: int, gpu_name: str | None) -> dict[str, Any]:
     """Describe this machine and its software, as a record stores them."""
     blas = np.show_config(mode="dicts")["Build Dependencies"]["blas"]
-    found = {
+    return {
         "cpu": _cpu(),
         "cores": os.cpu_count(),
         "system": f"{platform.system()} {platform.machine()}",
@@ -37,11 +37,8 @@ def environment(threads: int, jobs: int, gpu: bool) -> dict[str, Any]:
         "blas_kernel": (os.environ | best_environment()).get("OPENBLAS_CORETYPE"),
         "core_source": fingerprint.Sources().core(),
         "commit": _commit(),
-        "gpu": None,
+        "gpu": gpu_name,
     }
-    if gpu and not devices.gpu_problem():
-        found["gpu"] = f"{devices.gpu_name()}, CuPy {importlib.import_module('cupy').__version__}"
-    return found
 
 
 def environment_id(found: dict[str, Any], device: str) -> str:

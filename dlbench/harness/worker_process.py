@@ -14,6 +14,8 @@ import traceback
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
@@ -28,10 +30,11 @@ from .case import Result
 from .parcel import Unpacker
 
 PR_SET_PDEATHSIG = 1
+COMPILING = "numba:compiler_lock"
 
 
 class _Compilation(event.Listener):
-    """Tells the harness when Numba compiles or loads code, which stops the deadline's clock."""
+    """Tells the harness when code is compiled or loaded, which stops the deadline's clock."""
 
     def __init__(self, send: Callable[[Any], None]) -> None:
         self.send, self.depth, self.lock = send, 0, threading.Lock()
@@ -50,10 +53,25 @@ class _Compilation(event.Listener):
                 self.send("running")
 
 
+@cache
+def _watch_cupy() -> None:
+    """Report CuPy's compilations as Numba's are. All its kernels pass through one function."""
+    compiler: Any = import_module("cupy.cuda.compiler")
+    load = compiler._compile_module_with_cache
+
+    def watched(*arguments: Any, **options: Any) -> Any:
+        with event.trigger_event(COMPILING):
+            return load(*arguments, **options)
+
+    compiler._compile_module_with_cache = watched
+
+
 def _run(job: bytes, unpacker: Unpacker, send: Callable[[Any], None]) -> Result:
     """Measure one case, and turn any exception into a skipped or failed result."""
     try:
         arguments = unpacker.unpack(job)
+        if any(isinstance(x, TimedBench) and x.device == "gpu" for x in arguments):
+            _watch_cupy()
         send("running")
         return Result("ok", measured=measure(*arguments))
     except NotApplicable as error:
@@ -94,7 +112,7 @@ def serve(scratch: str) -> None:
         outgoing.write(pickle.dumps(message))
         outgoing.flush()
 
-    event.register("numba:compiler_lock", _Compilation(send))
+    event.register(COMPILING, _Compilation(send))
     jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_receive, args=(incoming, jobs), daemon=True).start()
     job = jobs.get()

@@ -14,7 +14,7 @@ for _classes in [
     tracked("ak-svd", iterations=10),
     tracked("pak-svd", gpu=True, iterations=10),
     tracked("k-svd", iterations=2),
-    tracked("mini-batch", iterations=10),
+    tracked("mini-batch", gpu=True, iterations=10),
     tracked("uonb", iterations=10),
     tracked("pairwise-ak-svd", iterations=10),
     tracked("tksvd", iterations=2),

@@ -111,6 +111,14 @@ def _compile_all(*_: object) -> None:
             cls().setup("cpu")
 
 
+def _only_on(wanted: str) -> Callable[[str], None]:
+    def setup(device: str) -> None:
+        if device != wanted:
+            raise NotImplementedError(f"measured on the {wanted.upper()} only")
+
+    return setup
+
+
 def tracked(
     name: str, kind: Kind = "learner", gpu: bool = False, **settings: Any
 ) -> dict[str, type]:
@@ -125,6 +133,12 @@ def tracked(
     def peakmem_run(self: _Tracked, device: str) -> None:
         self.run()
 
+    def track_card_bytes(self: _Tracked, device: str) -> int:
+        pool = self.xp.get_default_memory_pool()
+        pool.free_all_blocks()
+        self.run()
+        return pool.total_bytes()  # the pool only grows, so this is the peak
+
     def track_rmse(self: _Tracked, device: str) -> float:
         return float(np.sqrt(metrics.mean_squared_error(*self.pair())))
 
@@ -133,6 +147,10 @@ def tracked(
         return 1 - float(metrics.structural_similarity(*self.pair(), **options))
 
     methods: list[Any] = [time_run, peakmem_run, track_rmse]
+    methods[1].setup = _only_on("cpu")  # asv's peak memory is the host's
+    if gpu:
+        methods.append(track_card_bytes)
+        methods[-1].setup = _only_on("gpu")
     if kind == "denoiser":
         methods.append(track_one_minus_ssim)
     for method in methods:

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import sys
+from importlib import import_module
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .errors import InputError
+
 Array: TypeAlias = NDArray[Any]
 """A NumPy array, or a CuPy array on the GPU."""
 
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
+_SHARED_FLOATS = "float16", "float32", "float64"
 
 
 def on_gpu(array: object) -> bool:
@@ -26,8 +30,38 @@ def namespace(array: object) -> Any:
     return sys.modules["cupy"] if on_gpu(array) else np
 
 
+def is_tensor(value: object) -> bool:
+    """Whether `value` is a PyTorch tensor. Asking never imports PyTorch."""
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def from_tensor(value: Any) -> Any:
+    """A tensor as a NumPy or CuPy array of the same memory. Any other value is returned as it is.
+
+    Neither library has bfloat16, so that is widened to float32.
+    """
+    if not is_tensor(value):
+        return value
+    if value.device.type not in ("cpu", "cuda") or value.layout != sys.modules["torch"].strided:
+        raise InputError(
+            f"A tensor must be dense, and on the CPU or a CUDA device. This one is {value.layout}, "
+            f"on {value.device}; use .to_dense() or .cpu()."
+        )
+    if value.is_floating_point() and str(value.dtype).removeprefix("torch.") not in _SHARED_FLOATS:
+        value = value.float()
+    return (import_module("cupy") if value.is_cuda else np).from_dlpack(value.detach())
+
+
+def to_tensor(array: Array) -> Any:
+    """An array as a PyTorch tensor on its device, which shares its memory if it is contiguous."""
+    return sys.modules["torch"].from_dlpack(namespace(array).ascontiguousarray(array))
+
+
 def to_host(array: Any) -> Array:
     """`array` as a NumPy array."""
+    if type(array) is np.ndarray:
+        return array
+    array = from_tensor(array)
     return np.asarray(array.get() if on_gpu(array) else array)
 
 
@@ -70,3 +104,10 @@ def read_only(array: Array) -> Array:
 def joined(*halves: Array) -> Array:
     """Stack the halves of a composite dictionary, each 2D atoms or 3D bases, as rows of atoms."""
     return np.concatenate([half.reshape(-1, half.shape[-1]) for half in halves])
+
+
+def worst_rows(errors: Array, count: int) -> Array:
+    """The rows of up to `count` signals with the largest errors above zero, worst first."""
+    # Copies of one signal have the same error, so this also keeps the choices distinct.
+    distinct, rows = namespace(errors).unique(errors, return_index=True)
+    return rows[distinct > 0][::-1][:count]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import Protocol
+from typing import Protocol, cast
 
 from .arrays import Array, on_gpu
 from .codes import Codes
@@ -14,14 +14,6 @@ class Backend(Protocol):
 
     def omp(
         self, signals: Array, atoms: Array, sparsity: int, tolerance: float | None
-    ) -> Codes: ...
-
-    def omp_separable(
-        self, signals: Array, left: Array, right: Array, sparsity: int, tolerance: float | None
-    ) -> Codes: ...
-
-    def omp_composite(
-        self, signals: Array, first: Array, second: Array, sparsity: int, tolerance: float | None
     ) -> Codes: ...
 
     def select(
@@ -36,6 +28,14 @@ class Backend(Protocol):
         """Codes times atoms; or, given a `minuend`, that minus this product."""
 
     def correlate(self, codes: Codes, signals: Array) -> Array: ...
+
+    def usage(self, codes: Codes) -> Array: ...
+
+    def energies(self, rows: Array) -> Array: ...
+
+    def replace_atoms(
+        self, atoms: Array, wasted: Array, signals: Array, errors: Array
+    ) -> Array: ...
 
     def sweep(
         self, residual: Array, atoms: Array, codes: Codes, group: int
@@ -69,14 +69,27 @@ class CpuBackend(Backend, Protocol):
     ) -> Codes:
         """Any pursuit, or the lasso."""
 
+    def omp_separable(
+        self, signals: Array, left: Array, right: Array, sparsity: int, tolerance: float | None
+    ) -> Codes: ...
+
+    def omp_composite(
+        self, signals: Array, first: Array, second: Array, sparsity: int, tolerance: float | None
+    ) -> Codes: ...
+
     def refit_atoms(self, gram: Array, cross: Array, atoms: Array, positive: bool) -> Array: ...
 
     def usage_gram(self, codes: Codes) -> Array: ...
 
 
+class GpuBackend(Backend, Protocol):
+    def total_energies(self, *arrays: Array) -> Array:
+        """Each contiguous array's sum of squares, on the host, for one round trip in all."""
+
+
 def backend_for(array: Array) -> Backend:
     """The back end of the device that holds `array`."""
-    return _gpu_kernels() if on_gpu(array) else cpu_kernels()
+    return gpu_kernels() if on_gpu(array) else cpu_kernels()
 
 
 # Numba and CuPy take long to import, so each back end is imported on first use.
@@ -88,7 +101,7 @@ def cpu_kernels() -> CpuBackend:
 
 
 @cache
-def _gpu_kernels() -> Backend:
-    from . import gpu
+def gpu_kernels() -> GpuBackend:
+    from .gpu.proven import ProvenKernels
 
-    return gpu
+    return cast(GpuBackend, ProvenKernels())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -63,6 +64,10 @@ class Codes:
         """The same codes on the device of `model`, and in its working precision."""
         indices = namespace(model).asarray(self.indices) if on_gpu(model) else to_host(self.indices)
         return Codes(indices, like(self.values, model), self.n_atoms)
+
+    def converted(self, convert: Callable[[Any], Any]) -> Codes:
+        """The codes with `convert` applied to both arrays."""
+        return Codes(convert(self.indices), convert(self.values), self.n_atoms)
 
     def trimmed(self) -> Codes:
         """A copy without the trailing slots that no signal uses."""

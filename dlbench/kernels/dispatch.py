@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from .arrays import Array, joined, like, namespace, on_gpu
-from .backend import backend_for, cpu_kernels
+from .backend import backend_for, cpu_kernels, gpu_kernels
 from .codes import Codes
 from .flat_patches import flat_corners, line_starts
 from .recoding import resolved
@@ -31,9 +31,11 @@ def omp(
     CPU, atoms that are not finite raise `ValueError`.
     """
     width = _width(sparsity, *atoms.shape)
+    if on_gpu(signals):
+        return gpu_kernels().omp(signals, atoms, width, tolerance)
 
     def code(rows: Array, limit: float | None) -> Codes:
-        return backend_for(rows).omp(rows, atoms, width, limit)
+        return cpu_kernels().omp(rows, atoms, width, limit)
 
     return resolved(code, signals, tolerance, lambda: atoms, residual)
 
@@ -95,9 +97,12 @@ def omp_separable(
 ) -> Codes:
     """`omp` over `kron(left, right)`, for patches flattened row by row."""
     width = _width(sparsity, min(left.shape) * min(right.shape))
+    if on_gpu(signals):
+        atoms = namespace(signals).kron(like(left, signals), like(right, signals))
+        return omp(signals, atoms, width, tolerance)
 
     def code(rows: Array, limit: float | None) -> Codes:
-        return backend_for(rows).omp_separable(rows, left, right, width, limit)
+        return cpu_kernels().omp_separable(rows, left, right, width, limit)
 
     return resolved(code, signals, tolerance, lambda: namespace(left).kron(left, right), residual)
 
@@ -109,7 +114,7 @@ def omp_composite(
     sparsity: int | None,
     tolerance: float | None = None,
 ) -> Codes:
-    """`omp` over two halves, each either atoms (2D) or a stack of orthonormal bases (3D).
+    """`omp` over two halves, each either atoms (2D) or a stack of orthonormal bases (3D). CPU only.
 
     Of a stack, a signal sees only the basis that `select` would choose. Indices count through all
     of the first half, and then all of the second.
@@ -117,7 +122,7 @@ def omp_composite(
     width = _width(sparsity, signals.shape[1], first.shape[-2] + second.shape[-2])
 
     def code(rows: Array, limit: float | None) -> Codes:
-        return backend_for(rows).omp_composite(rows, first, second, width, limit)
+        return cpu_kernels().omp_composite(rows, first, second, width, limit)
 
     return resolved(code, signals, tolerance, lambda: joined(first, second), residual)
 
@@ -164,6 +169,21 @@ def correlate(codes: Codes, signals: Array) -> Array:
     Row j is the sum of the signals that use atom j, each times its coefficient for that atom.
     """
     return backend_for(signals).correlate(codes, signals)
+
+
+def usage(codes: Codes) -> Array:
+    """For each atom, the sum of its squared coefficients, as float64."""
+    return backend_for(codes.values).usage(codes)
+
+
+def energies(rows: Array) -> Array:
+    """The squared norm of each row, as float64."""
+    return backend_for(rows).energies(rows)
+
+
+def replace_atoms(atoms: Array, wasted: Array, signals: Array, errors: Array) -> Array:
+    """A copy of the atoms, with the `worst_rows` of the signals, at unit norm, where `wasted`."""
+    return backend_for(atoms).replace_atoms(atoms, wasted, signals, errors)
 
 
 def usage_gram(codes: Codes) -> Array:

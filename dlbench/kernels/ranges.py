@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .arrays import Array, namespace, on_gpu
+from .backend import gpu_kernels
 from .threads import map_batches
 
 MAX_MAGNITUDE = {4: 1e15, 8: 1e100}
@@ -23,10 +24,27 @@ class OutOfRange(ValueError):
     """An array holds NaN or infinity, or its magnitude is too large or too small."""
 
 
+def check_on_gpu(arrays: dict[str, Array], dtype: np.dtype[Any]) -> None:
+    """`check` several arrays, by their names, and wait for the card only once."""
+    summable = {name: x for name, x in arrays.items() if _is_summable(x)}
+    sums = gpu_kernels().total_energies(*summable.values()) if summable else ()
+    energies = dict(zip(summable, sums, strict=True))
+    for name, array in arrays.items():
+        _check(array, name, dtype, energies.get(name, math.nan))
+
+
 def check(array: Array, name: str, dtype: np.dtype[Any]) -> None:
     """Raise `OutOfRange` unless the array, called `name`, can be computed with in `dtype`."""
+    if on_gpu(array):
+        check_on_gpu({name: array}, dtype)
+    else:
+        _check(array, name, dtype, _energy(array))
+
+
+def _check(array: Array, name: str, dtype: np.dtype[Any], energy: float) -> None:
+    """A moderate sum of squares proves an array finite and in range, so most need no other test."""
     limit = MAX_MAGNITUDE[dtype.itemsize]
-    if array.size / limit**2 < _energy(array) < limit**2:
+    if array.size / limit**2 < energy < limit**2:
         return
 
     def peak(rows: slice) -> float:
@@ -54,12 +72,14 @@ def first_place(mask: Array, offset: int = 0) -> str:
     return ", ".join(str(i + offset * (axis == 0)) for axis, i in enumerate(place))
 
 
-def _energy(array: Array) -> float:
-    """The sum of squares, or NaN if the array's type or layout allows no quick pass over it.
+def _is_summable(array: Array) -> bool:
+    """Whether the array's type and layout allow a quick pass over it."""
+    return array.dtype.char in "fd" and (array.flags.c_contiguous or array.flags.f_contiguous)
 
-    A sum of moderate size proves the array finite and in range, so most need no other test.
-    """
-    if type(array) is not np.ndarray or array.dtype.char not in "fd" or not array.flags.forc:
+
+def _energy(array: Array) -> float:
+    """The sum of squares of an array on the host, or NaN if there is no quick way to it."""
+    if type(array) is not np.ndarray or not _is_summable(array):
         return math.nan
     flat = array.ravel("K")
     if flat.size <= _RUN:

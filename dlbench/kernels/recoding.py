@@ -1,8 +1,9 @@
 """Coding again, in float64, the signals that float32 could not resolve.
 
 Coders work on inner products, which square the spread of the data: where signals or atoms share a
-large offset, float32 loses the digits that tell them apart. The kernels of both devices notice
-this, stop, and mark the signal by complementing its first index. Ordinary signals pay nothing.
+large offset, float32 loses the digits that tell them apart. A kernel that notices this stops,
+and marks the signal by complementing its first index. Ordinary signals pay nothing. The GPU's OMP
+applies the same rules on the card, so that the host need not wait for it.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ import numpy as np
 
 from .arrays import Array, like, namespace
 from .codes import Codes
-from .rounding import EXACT
+from .rounding import CANCELLING, EXACT, SPOILT
 
 PIECE_ITEMS = 1 << 22
 """Signals are widened this many values at a time, so memory does not grow with their number."""
@@ -66,7 +67,7 @@ def _fits_float32(codes: Codes, atoms: Array, norms: Array, left: Array) -> Arra
     xp, lengths = namespace(atoms), _norms(atoms)
     lengths[lengths**2 < np.finfo(np.float32).tiny] = 1e100
     terms = (abs(codes.values) * lengths[codes.indices]).sum(axis=1)
-    return terms <= xp.maximum(100 * norms, 0.1 * left / _EPSILON)
+    return terms <= xp.maximum(CANCELLING * norms, SPOILT * left / _EPSILON)
 
 
 def _norms(rows: Array) -> Array:

@@ -29,6 +29,13 @@ Other atoms may then tie with that one in float32, and yet leave clearly less.
 EXACT = 4
 """A residual below this many epsilons of the signal's norm is only the signal's own rounding."""
 
+CANCELLING, SPOILT = 100, 0.1
+"""When codes that were found again in float64 are refused, since float32 cannot hold them.
+
+That is when their terms sum to more than CANCELLING times the signal's norm, and rounding those
+would add more than the share SPOILT of the residual that the first codes left.
+"""
+
 ROUNDED_APART = 25
 """Atoms that differ by less than this many times `EXACT` differ only by their own rounding."""
 

@@ -16,6 +16,7 @@ from dlbench.core.errors import InputError
 MEASURES = {
     "time_run": "seconds",
     "peakmem_run": "peak bytes",
+    "track_card_bytes": "peak bytes",
     "track_rmse": "RMSE",
     "track_one_minus_ssim": "1 - SSIM",
 }

@@ -1,9 +1,10 @@
-"""Peak memory, as the operating system counts it, so that it covers every library alike."""
+"""Peak memory. On the host the operating system counts it, so it covers every library alike."""
 
 from __future__ import annotations
 
 import ctypes
 import re
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -27,3 +28,20 @@ def watch() -> Callable[[], float | None]:
     Path("/proc/self/clear_refs").write_text("5")
     start = _kilobytes("VmRSS")
     return lambda: max(_kilobytes("VmHWM") - start, 0) * 1024 / 1e6
+
+
+def watch_card() -> Callable[[], float | None]:
+    """As `watch`, for the memory that CuPy and PyTorch take from the current card.
+
+    Each keeps a pool that only grows, so once its idle blocks are freed, its size marks the peak.
+    """
+    pool, torch = sys.modules["cupy"].get_default_memory_pool(), sys.modules.get("torch")
+
+    def taken() -> int:
+        return pool.total_bytes() + (torch.cuda.memory_reserved() if torch else 0)
+
+    pool.free_all_blocks()
+    if torch:
+        torch.cuda.empty_cache()
+    start = taken()
+    return lambda: max(taken() - start, 0) / 1e6

@@ -42,7 +42,7 @@ class TimedBench(Bench):
     """The instruments of one case. `Bench` documents the methods."""
 
     compilations: ClassVar[int] = 0
-    """How often Numba has compiled or loaded code in this process. The worker counts it here."""
+    """How often Numba or CuPy has compiled or loaded code in this process, as the worker counts."""
 
     seed: int
     dtype: str = "float32"
@@ -55,7 +55,7 @@ class TimedBench(Bench):
     """The task's coder, if it names one."""
     costs: Costs = field(default_factory=Costs)
     compiled_on_clock: bool = False
-    """Whether Numba compiled during a timed call, which spoils its time."""
+    """Whether code was compiled during a timed call, which spoils its time."""
     _given: list[tuple[Array, Array]] = field(default_factory=list)
     _clock: Clock = field(default_factory=Clock)
     _patch_shape: Shape | None = None
@@ -216,7 +216,7 @@ class TimedBench(Bench):
         context = replace(
             self.context(shape, external), mask=None if mask is None else read_only(mask)
         )
-        peak = memory.watch()
+        peak = memory.watch_card() if on_gpu(signals) else memory.watch()
         compilations = TimedBench.compilations
         self._clock = clock = Clock(signals)
         with Shelf() as shelf:

@@ -6,6 +6,7 @@ from .pursuit.dense_omp import omp
 from .pursuit.general_coding import code
 from .pursuit.separable_omp import omp_separable
 from .pursuit.top_s import select, select_assigned
+from .row_sums import energies, replace_atoms, usage
 from .sparse_products import correlate, decode, usage_gram
 from .updates.atom_sweep import sweep
 from .updates.coordinate_descent import refit_atoms
@@ -16,14 +17,17 @@ __all__ = [
     "correlate",
     "cut",
     "decode",
+    "energies",
     "omp",
     "omp_composite",
     "omp_separable",
     "paste",
     "polar",
     "refit_atoms",
+    "replace_atoms",
     "select",
     "select_assigned",
     "sweep",
+    "usage",
     "usage_gram",
 ]

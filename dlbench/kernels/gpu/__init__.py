@@ -1,31 +1,25 @@
 """The primitives on CuPy. `dlbench.primitives` documents them."""
 
-from .launch import (
-    correlate,
-    cut,
-    decode,
-    omp,
-    omp_composite,
-    omp_separable,
-    paste,
-    polar,
-    select,
-    select_assigned,
-    self_test,
-    sweep,
-)
+from .group_sweep import sweep
+from .largest_coefficients import select, select_assigned
+from .newton_schulz import polar
+from .patch_items import cut, paste
+from .products import correlate, decode, usage
+from .pursuit import omp
+from .rows import energies, replace_atoms, total_energies
 
 __all__ = [
     "correlate",
     "cut",
     "decode",
+    "energies",
     "omp",
-    "omp_composite",
-    "omp_separable",
     "paste",
     "polar",
+    "replace_atoms",
     "select",
     "select_assigned",
-    "self_test",
     "sweep",
+    "total_energies",
+    "usage",
 ]

@@ -3,12 +3,15 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from dlbench import Array, Codes, Dense, primitives
+from dlbench.primitives import namespace, to_host
 from dlbench.steps import FAIR_SHARES, energies, positive_parts, squared_sines, worst_rows
 
+from .gpu_update import descend_on_gpu
 from .stream import Batch
 
 OPTIMISM = 4
@@ -51,7 +54,8 @@ class Candidate:
     """A dictionary in training, with sums of each atom's use that decay from batch to batch.
 
     A signal's cap is the most energy that it may count for; see `stream.Batch`. No array here has
-    size n_atoms x n_atoms.
+    size n_atoms x n_atoms. Signals and atoms stay on their device, and the choice of which atoms to
+    replace is made on the host.
     """
 
     def __init__(self, atoms: Array, axes: Array, sparsity: int, rules: Rules) -> None:
@@ -66,15 +70,15 @@ class Candidate:
         """Whether signals count only up to their caps."""
         self.levels_off = False
         """Whether longer codes than the usual ones would only fit noise."""
-        self.sums = np.zeros((2, len(atoms)))
+        self.sums = namespace(atoms).zeros((2, len(atoms)))
         """Each atom's sum of squared coefficients: plain in row 0, and capped in row 1."""
-        self.error = 0.0
+        self.error: Any = 0.0
         """The decaying sum of the signals' squared errors, each limited to its cap."""
         self.batches = 0.0
         """How many batches the sums hold, after fading."""
         self.score = 0.0
         """A decaying sum of its uncapped error on the signals that all candidates are ranked on."""
-        self._recent = np.zeros_like(atoms)
+        self._recent = namespace(atoms).zeros_like(atoms)
 
     @classmethod
     def from_samples(
@@ -88,10 +92,14 @@ class Candidate:
     ) -> "Candidate":
         """Start with `axes` as atoms, and fill up with random signals made orthogonal to them."""
         others = Dense.from_samples(_apart(signals, axes), n_atoms - len(axes), rng).atoms
-        return cls(np.concatenate([axes, others]), axes, sparsity, rules)
+        return cls(namespace(axes).concatenate([axes, others]), axes, sparsity, rules)
 
     def _caps(self, batch: Batch) -> Array:
-        return batch.caps if self.resists_outliers else np.full_like(batch.caps, np.inf)
+        return (
+            batch.caps
+            if self.resists_outliers
+            else namespace(batch.caps).full_like(batch.caps, np.inf)
+        )
 
     def residual(self, batch: Batch, sparsity: int) -> Array:
         """What coding leaves of a batch, with zeros where it is unknown."""
@@ -105,28 +113,34 @@ class Candidate:
         """The squared error on a batch, plus twice any penalty on its codes."""
         codes = self._rules.code(batch, self.atoms, sparsity)
         charge = 2 * self._rules.penalty * abs(codes.values).sum() if self._rules.penalty else 0
-        return energies(self._left_by(codes, batch)).sum() + charge
+        return float(energies(self._left_by(codes, batch)).sum() + charge)
 
     def error_on(self, batch: Batch, sparsity: int) -> float:
-        return np.minimum(energies(self.residual(batch, sparsity)), self._caps(batch)).sum()
+        errors = energies(self.residual(batch, sparsity))
+        return float(namespace(errors).minimum(errors, self._caps(batch)).sum())
 
     def step(self, batch: Batch, kept: float) -> None:
         """Multiply the running sums by `kept`, code the batch, and move the atoms."""
-        from .damped_update import descend
-
         codes = self._rules.code(batch, self.atoms, self.sparsity)
         self.sums *= kept
-        known = np.empty((0, 0)) if batch.mask is None else batch.mask
-        given = batch.signals, known.astype(self.atoms.dtype), self._caps(batch)
-        self.atoms, error = descend(
-            self.atoms, self.sums, *given, codes.indices, codes.values, self._rules.positive_atoms
-        )
+        self.atoms, error = self._descend(batch, codes)
         self._recent += self.atoms
         self.error, self.batches = kept * self.error + error, kept * self.batches + 1
 
+    def _descend(self, batch: Batch, codes: Codes) -> tuple[Array, Any]:
+        caps, positive = self._caps(batch), self._rules.positive_atoms
+        if namespace(self.atoms) is not np:
+            return descend_on_gpu(self.atoms, self.sums, batch.signals, caps, codes, positive)
+        from .damped_update import descend
+
+        known = np.empty((0, 0)) if batch.mask is None else batch.mask
+        given = batch.signals, known.astype(self.atoms.dtype), caps
+        return descend(self.atoms, self.sums, *given, codes.indices, codes.values, positive)
+
     def average(self) -> Array:
         """The mean of the atoms since the last call, in which their overshoots cancel."""
-        atoms, self._recent = primitives.unit_rows(self._recent)[0], np.zeros_like(self.atoms)
+        atoms = primitives.unit_rows(self._recent)[0]
+        self._recent = namespace(atoms).zeros_like(atoms)
         return atoms
 
     def choose_length(self, batch: Batch, usual: int, longer: int) -> None:
@@ -148,9 +162,9 @@ class Candidate:
         """
         codes = self._rules.code(batch, self.atoms, self.sparsity)
         residual = self._left_by(codes, batch)
-        errors = np.minimum(energies(residual), self._caps(batch))
-        rows, slots = np.nonzero(codes.values)
-        atoms, size = codes.indices[rows, slots], len(self.atoms)
+        errors = np.minimum(to_host(energies(residual)), to_host(self._caps(batch)))
+        rows, slots = np.nonzero(to_host(codes.values))
+        atoms, size = to_host(codes.indices)[rows, slots], len(self.atoms)
         blame = np.bincount(atoms, errors[rows], size) / np.bincount(atoms, minlength=size).clip(1)
         places = np.argsort(-blame)[: _few(size)]
         rows = worst_rows(errors, int(np.sum(blame[places] > BLAMED * np.median(blame))))
@@ -168,15 +182,15 @@ class Candidate:
         are represented worst or, `from_residuals`, the directions that residuals share.
         """
         residual = self.residual(batch, self.sparsity)
-        errors = energies(residual)
+        errors, caps = to_host(energies(residual)), to_host(self._caps(batch))
         rows = worst_rows(errors, _few(len(self.atoms)))
         if not len(rows):
             return
         use, capped_use = self.sums
-        worth = np.minimum(use * squared_sines(self.atoms, use), capped_use)
-        spare = FAIR_SHARES * self.error / len(self.atoms)
+        worth = np.minimum(to_host(use * squared_sines(self.atoms, use)), to_host(capped_use))
+        spare = FAIR_SHARES * float(self.error) / len(self.atoms)
         if (penalty := self._rules.penalty) is None:
-            directions, gains = _shared_directions(residual, errors, rows, self._caps(batch))
+            directions, gains = _shared_directions(residual, errors, rows, caps)
         else:
             directions = self._rules.allowed(batch.signals[rows])
             gains, spare = _lasso_gains(residual, directions, rows, penalty), PENALISED * spare
@@ -184,7 +198,7 @@ class Candidate:
         if not from_residuals and penalty is None:
             signals = _apart(batch.signals[rows], self.axes)
             # A huge signal of which only a trace is missed would just repeat its own atom.
-            new = errors[rows] > TRACE * energies(signals)
+            new = errors[rows] > TRACE * to_host(energies(signals))
             directions[new] = signals[new]
         # The best candidate meets the weakest atom, the second best the next, and so on.
         places = np.empty(len(rows), np.intp)
@@ -195,9 +209,9 @@ class Candidate:
     def _put(self, places: Array, directions: Array) -> None:
         """Start new atoms in these places. A direction that is zero leaves the old atom."""
         atoms, factors = primitives.unit_rows(self._rules.allowed(directions))
-        self.atoms = self.atoms.copy()
-        self.atoms[places[factors > 0]] = atoms[factors > 0]
-        self.sums[:, places[factors > 0]] = 0
+        self.atoms, usable = self.atoms.copy(), to_host(factors) > 0
+        self.atoms[places[usable]] = atoms[usable]
+        self.sums[:, places[usable]] = 0
 
 
 def _few(n_atoms: int) -> int:
@@ -207,7 +221,8 @@ def _few(n_atoms: int) -> int:
 
 def _apart(signals: Array, axes: Array) -> Array:
     """The signals, without their parts along the axes."""
-    return signals - np.einsum("ik,kj->ij", np.einsum("ij,kj->ik", signals, axes), axes)
+    xp = namespace(signals)
+    return signals - xp.einsum("ik,kj->ij", xp.einsum("ij,kj->ik", signals, axes), axes)
 
 
 def _shared_directions(
@@ -222,7 +237,10 @@ def _shared_directions(
         codes = primitives.omp(residual, directions, 1)
         left = primitives.residual(residual, directions, codes)
         directions, codes = primitives.sweep(left, directions, codes)
-    owners, squares = codes.indices[:, 0], codes.values[:, 0].astype(np.float64) ** 2
+    owners, squares = (
+        to_host(codes.indices)[:, 0],
+        to_host(codes.values)[:, 0].astype(np.float64) ** 2,
+    )
     removed = np.minimum(squares, caps) * (squares > EXPLAINED * errors)
     # Each direction fits the residual that it came from, which proves nothing.
     own = np.zeros(len(rows))

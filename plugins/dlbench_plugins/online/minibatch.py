@@ -31,17 +31,24 @@ WARM_UP = 24
 
 def dominant_axes(signals: Array, most: int, rng: np.random.Generator) -> list[Array]:
     """The axes above the first gap in the singular values, and above the last; at most `most`."""
-    wide = signals.astype(np.float64)
+    wide, xp = signals.astype(np.float64), primitives.namespace(signals)
     with primitives.serial_blas:
-        basis = rng.standard_normal((wide.shape[1], min(most + 2, *wide.shape)))
+        basis = xp.asarray(rng.standard_normal((wide.shape[1], min(most + 2, *wide.shape))))
         for _ in range(3):  # subspace iteration, which is quick where there is a gap
-            basis = np.linalg.qr(wide.T @ np.linalg.qr(wide @ basis)[0])[0]
-        _, strengths, turn = np.linalg.svd(wide @ basis, full_matrices=False)
+            basis = xp.linalg.qr(wide.T @ xp.linalg.qr(wide @ basis)[0])[0]
+        _, strengths, turn = xp.linalg.svd(wide @ basis, full_matrices=False)
         axes = primitives.like(turn @ basis.T, signals)
+    strengths = primitives.to_host(strengths)
     strengths = np.maximum(strengths, strengths[0] * np.finfo(np.float32).eps)
     counts = np.flatnonzero(strengths[:-1] > GAP * strengths[1:]) + 1
     counts = counts[counts <= most]
     return [axes[:count] for count in sorted({*counts[:1], *counts[-1:]})]
+
+
+def distinct_rows(signals: Array) -> Array:
+    """Each different signal once, since equal atoms would tie."""
+    on_host = np.ascontiguousarray(primitives.to_host(signals))
+    return signals[np.unique(on_host.view(f"V{on_host[0].nbytes}"), return_index=True)[1]]
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,7 @@ class MiniBatch(CodingLearner):
     reference = "after Mairal and others, Online dictionary learning for sparse coding, 2009"
     tuned_on = ("photos", "planted")
     goals = ("sparsity", "penalty", "positive", "mask")
+    devices = ("cpu", "gpu")
     takes_init = True
     streams = True
     n_atoms: Count = 256
@@ -154,9 +162,7 @@ class MiniBatch(CodingLearner):
         if context.init is not None:
             fits = [Candidate(context.init, signals[:0], self.sparsity, rules)]
         else:
-            # A batch repeats its strong signals, and equal atoms would tie.
-            distinct = np.unique(signals.view(f"V{signals[0].nbytes}")).view(signals.dtype)
-            distinct = distinct.reshape(-1, signals.shape[1])
+            distinct = distinct_rows(signals)  # a batch repeats its strong signals
             dominant = dominant_axes(signals, min(self.sparsity, self.n_atoms - 1), context.rng)
             if self.penalty is not None or self.positive or self.positive_atoms:
                 dominant = []  # atoms without the axes would need more coefficients, of any sign

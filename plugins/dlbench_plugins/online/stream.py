@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dlbench import Array, primitives
+from dlbench.primitives import namespace, to_host
 from dlbench.steps import energies
 
 POOL_BYTES = 1 << 28
@@ -37,7 +38,10 @@ class Source(NamedTuple):
 
 
 class Pool:
-    """Signals in memory: all of them if they are few, or else random runs from all over a file."""
+    """Signals in memory: all of them if they are few, or else random runs from all over a file.
+
+    They stay on their device, and are drawn by their energies, which are on the host.
+    """
 
     def __init__(self, source: Source, rng: np.random.Generator) -> None:
         signals, mask, self.source = source.signals, source.mask, source
@@ -47,14 +51,14 @@ class Pool:
         if not self.is_whole:
             run = max(rows // 2048, 1)
             starts = rng.choice(-(-len(signals) // run), min(512, rows), replace=False) * run
-            runs = [slice(at, at + run) for at in np.sort(starts)]
-            signals = np.concatenate([signals[each] for each in runs])
-            mask = None if mask is None else np.concatenate([mask[each] for each in runs])
+            taken = (np.sort(starts)[:, None] + np.arange(run)).ravel()
+            taken = taken[taken < len(signals)]
+            signals, mask = signals[taken], None if mask is None else mask[taken]
         self.signals, self.mask = primitives.like(signals, signals), mask
         if mask is not None:  # a signal that becomes an atom needs a guess at what is unknown
             means = self.signals.sum(axis=0, dtype=np.float64) / mask.sum(axis=0).clip(1)
             self.signals = self.signals + ~mask * means.astype(self.signals.dtype)
-        self.energies = energies(self.signals)
+        self.energies = to_host(energies(self.signals))
         self.cap = _cap(self.energies, most)
 
     def has_outliers(self) -> bool:
@@ -67,9 +71,10 @@ class Pool:
         strongest, rest = order[:count], order[count:]
         sample = rng.choice(rest, min(size, len(rest)), replace=False)
         scale = (len(rest) / max(len(sample), 1)) ** 0.5 if self.source.may_rescale else 1
-        signals = np.concatenate([self.signals[strongest], self.signals[sample] * scale])
+        xp = namespace(self.signals)
+        signals = xp.concatenate([self.signals[strongest], self.signals[sample] * scale])
         mask = None if self.mask is None else self.mask[np.concatenate([strongest, sample])]
-        return Batch(signals, np.full(len(signals), np.inf), mask)
+        return Batch(signals, xp.full(len(signals), np.inf), mask)
 
     def batches(self, size: int, rng: np.random.Generator) -> Iterator[Batch]:
         """Yield shuffled batches: without end if the pool is all the data, or else for one pass.
@@ -79,12 +84,12 @@ class Pool:
         """
         pool, counted = self.signals, np.minimum(self.energies, self.cap)
         odds = (counted / (counted.max() or 1) + 1e-24) ** (0.25 if self.source.may_rescale else 0)
-        ends, scales = np.cumsum(odds), (odds**-0.5).astype(pool.dtype)[:, None]
-        caps = self.cap / odds
+        xp, ends = namespace(pool), np.cumsum(odds)
+        scales, caps = primitives.like(odds[:, None] ** -0.5, pool), xp.asarray(self.cap / odds)
         while True:
             marks = (np.arange(len(pool)) + rng.random()) * (ends[-1] / len(pool))
-            picks = rng.permutation(np.searchsorted(ends[:-1], marks))
-            for part in np.array_split(picks, max(len(pool) // size, 1)):
+            picks = xp.asarray(rng.permutation(np.searchsorted(ends[:-1], marks)))
+            for part in xp.array_split(picks, max(len(pool) // size, 1)):
                 drawn = pool.take(part, axis=0)
                 drawn *= scales.take(part, axis=0)
                 mask = None if self.mask is None else self.mask[part]

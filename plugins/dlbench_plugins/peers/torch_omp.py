@@ -5,9 +5,16 @@ from typing import Any, ClassVar
 import dlbench
 from dlbench import Array, Context, primitives
 
+PIECE_BYTES = 1 << 32
+"""The package holds sparsity x n_atoms numbers for each signal, so it gets this much at a time."""
+
 
 class TorchOmp(dlbench.Coder):
-    """Batched OMP on PyTorch, with dense codes."""
+    """Batched OMP on PyTorch, with dense codes.
+
+    The package divides by zero once a signal has no residual, as a flat patch has none from the
+    start. Coefficients that are not finite are taken as zero.
+    """
 
     name = "torch-omp"
     reference = "the orthogonal-matching-pursuit-gpu package"
@@ -19,10 +26,15 @@ class TorchOmp(dlbench.Coder):
         import torch
         from orthogonal_matching_pursuit_gpu import run_omp
 
+        step = max(PIECE_BYTES // (sparsity * len(atoms) * atoms.itemsize), 1)
+        columns = torch.from_dlpack(atoms).T
         # By default it would centre the data, and so solve another problem.
-        columns, rows = torch.from_dlpack(atoms).T, torch.from_dlpack(signals)
-        codes = run_omp(columns, rows, sparsity, normalize=False, fit_intercept=False)
-        return primitives.namespace(signals).from_dlpack(codes)
+        parts = [
+            run_omp(columns, rows, sparsity, normalize=False, fit_intercept=False)
+            for rows in torch.from_dlpack(signals).split(step)
+        ]
+        codes = parts[0] if len(parts) == 1 else torch.cat(parts)
+        return primitives.namespace(signals).from_dlpack(codes.nan_to_num_(0, 0, 0))
 
 
 @dlbench.hookimpl
