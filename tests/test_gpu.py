@@ -193,11 +193,10 @@ def test_the_default_learners_update_is_the_cpus(gpu, rng, positive):
     assert float(error) == pytest.approx(expected_error)
 
 
-@pytest.mark.parametrize("n_atoms", [9, 1100])
 @pytest.mark.parametrize("culprit", ["signals", "atoms"])
 @pytest.mark.parametrize("bad", [np.nan, np.inf, 1e30])
-def test_values_that_are_checked_after_coding_do_no_harm(gpu, rng, n_atoms, culprit, bad):
-    given = {"signals": rng.normal(size=(2, 6)), "atoms": rng.normal(size=(n_atoms, 6))}
+def test_values_that_are_checked_after_coding_do_no_harm(gpu, route, rng, culprit, bad):
+    given = {"signals": rng.normal(size=(2, 6)), "atoms": rng.normal(size=(9, 6))}
     given[culprit][1, 2] = bad
     with pytest.raises(dlbench.InputError, match=culprit), np.errstate(all="ignore"):
         dlbench.encode(*(gpu(np.float32(x)) for x in given.values()), 2)
@@ -215,9 +214,43 @@ def test_host_signals_visit_the_device_in_pieces(gpu, rng, monkeypatch):
     assert isinstance(found.atoms, np.ndarray)
 
 
-def test_sizes_past_shared_memory_and_past_the_gram_limit(gpu, rng, monkeypatch):
+@pytest.fixture(params=["warp", "block", "screened"])
+def route(request, gpu, monkeypatch):
+    monkeypatch.setattr("dlbench.kernels.gpu.pursuit.choose_route", lambda *_: request.param)
+
+
+@pytest.mark.parametrize("kind", ["plain", "tolerance", "close", "offset", "exact", "scaled"])
+def test_every_route_of_omp_gives_the_codes_of_plain_numpy(gpu, route, rng, dtype, kind):
+    signals, atoms = rng.standard_normal((4, 21)), rng.standard_normal((140, 21))
+    sparsity, tolerance = (12, 2.0) if kind == "tolerance" else (4, None)
+    if kind == "close":  # float16 cannot tell these pairs apart
+        atoms[70:] = atoms[:70] + 1e-3 * atoms[70:]
+    elif kind == "offset":
+        signals, atoms = signals + 1000, atoms[:20] + 1000
+    elif kind == "exact":
+        signals[0], signals[1], atoms[5], tolerance = 0, 4 * atoms[139], 0, 1e-3
+    elif kind == "scaled":
+        signals *= np.array([[1e-7], [1e-3], [1e5], [1e12]])
+        atoms *= np.geomspace(1e-9, 1e9, 140)[:, None]
+    signals, atoms = signals.astype(dtype), atoms.astype(dtype)
+    found = np.asarray(dlbench.encode(gpu(signals), gpu(atoms), sparsity, tolerance))
+    used = atoms.any(axis=1)
+    unit, norms = reference.unit(np.float64(atoms[used])), np.linalg.norm(atoms[used], axis=1)
+    expected = [reference.omp(y, unit, sparsity, tolerance or 0) for y in np.float64(signals)]
+    assert_allclose(found[:, used] * norms, expected, rtol=1e-3)
+
+
+def test_atoms_whose_gram_matrix_would_not_fit_are_screened(gpu):
+    from dlbench.kernels.gpu.pursuit import choose_route
+
+    def route(n_atoms):
+        return choose_route(100, np.broadcast_to(np.float32(0), (n_atoms, 64)), 8, True)
+
+    assert [route(n) for n in (256, 2048, 1 << 20)] == ["warp", "block", "screened"]
+
+
+def test_sizes_past_shared_memory(gpu, rng, monkeypatch):
     monkeypatch.setattr("dlbench.kernels.gpu.warps.SHARED_BYTES", 0)
-    monkeypatch.setattr("dlbench.kernels.gpu.pursuit.GRAM_SHARE", 0)
     signals, atoms = rng.standard_normal((3, 40)), rng.standard_normal((50, 40))
     found = primitives.omp(gpu(signals), gpu(atoms), 35).to_scipy().toarray()
     assert_allclose(found, [reference.omp(signal, atoms, 35) for signal in signals], atol=1e-8)

@@ -35,7 +35,8 @@ def _cases(name: str) -> list[tuple[Any, ...]]:
     cases: dict[str, list[tuple[Any, ...]]] = {
         "omp": [
             (signals, normal(70, 37), 5, None),  # in registers
-            (signals[:2], normal(1100, 37), 6, None),  # by blocks
+            (signals[:2], normal(300, 37), 6, None, "block"),
+            (signals[:2], normal(150, 37), 4, None, "screened"),
             (normal(2, 112), normal(120, 112), 112, 9.0),  # past shared memory
             (100 + signals[:3], 100 + normal(20, 37), 3, None),  # coded again in float64
         ],
@@ -76,6 +77,8 @@ def _arrays(result: Any) -> Iterator[Array]:
 def _run(name: str, backend: Any, arguments: list[Any]) -> Iterator[Array]:
     if name == "total_energies" and backend is not gpu:
         return _arrays(np.array([np.vdot(x, x) for x in arguments]))
+    if name == "omp" and backend is not gpu:
+        arguments = arguments[:4]  # without the GPU's route
     result = getattr(backend, name)(*arguments)
     return _arrays(arguments[0] if result is None else result)
 

@@ -12,6 +12,7 @@ from dlbench.kernels.arrays import Array, like, precision
 
 from .dialect import rawkernel
 from .warps import (
+    ARGMAX_ITEMS,
     MAX_WARPS,
     THREADS,
     WARP,
@@ -43,12 +44,15 @@ def _normalise(rows: Any, least: Any, unit: Any, factors: Any) -> None:
         factors[row] = factor
 
 
-def normalised(rows: Array, count: int, least: float = 0.0) -> tuple[Array, Array]:
+def normalised(
+    rows: Array, count: int, least: float = 0.0, dtype: Any = None
+) -> tuple[Array, Array]:
     """The rows at unit norm, padded with zeros to `count` rows, and their factors in float64.
 
     A row whose squared norm is at most `least` counts as zero, and so does its factor.
     """
-    unit, factors = cp.empty((count, rows.shape[1]), rows.dtype), cp.empty(count, np.float64)
+    unit = cp.empty((count, rows.shape[1]), dtype or rows.dtype)
+    factors = cp.empty(count, np.float64)
     _normalise(blocks_for(count, MAX_WARPS), THREADS, rows, np.float64(least), unit, factors)
     return unit, factors
 
@@ -90,7 +94,7 @@ def total_energies(*arrays: Array) -> Array:
 @rawkernel
 def _replace(atoms: Any, wasted: Any, signals: Any, errors: Any) -> None:
     """One block does it all, and looks at the errors only if an atom is wasted."""
-    scratch = jit.shared_memory(np.float64, 2 * MAX_WARPS)
+    scratch = jit.shared_memory(np.float64, ARGMAX_ITEMS)
     ceiling = np.float64(_LARGEST)
     for atom in range(np.int32(len(atoms))):
         if wasted[atom]:

@@ -15,6 +15,7 @@ ALL_LANES = 0xFFFFFFFF
 THREADS = 256
 """The threads of a block, where nothing speaks for another number."""
 MAX_WARPS = THREADS // WARP
+ARGMAX_ITEMS = 2 * MAX_WARPS
 SHARED_BYTES = 48 << 10
 """The shared memory that every CUDA device gives a block."""
 _NOWHERE = (1 << 31) - 1
@@ -78,7 +79,7 @@ def warp_argmax(value: Any, position: Any) -> Any:
 def block_argmax(value: Any, position: Any, scratch: Any) -> Any:
     """The value of the largest magnitude in the block, and its position. Ties go to the lowest.
 
-    `scratch` has room for 2 MAX_WARPS floats, which must be able to hold the positions exactly.
+    `scratch` has room for ARGMAX_ITEMS floats, which must be able to hold the positions exactly.
     """
     jit.syncthreads()
     top = warp_max(cp.abs(value))
