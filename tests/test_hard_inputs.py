@@ -110,11 +110,13 @@ def test_nothing_to_learn_from(signals):
 
 @pytest.mark.parametrize(("bad", "word"), [(np.nan, "NaN"), (-np.inf, "infinite"), (1j, "real")])
 def test_bad_values_are_named_and_placed(put, bad, word):
-    signals, atoms = np.ones((70000, 4), type(bad)), np.eye(4, dtype=type(bad))
-    signals[69999, 2] = atoms[1, 3] = bad
+    # The CPU looks at this many in two parts. The emulator would take minutes to code them.
+    last = 69999 if isinstance(put(np.ones(1)), np.ndarray) else 69
+    signals, atoms = np.ones((last + 1, 4), type(bad)), np.eye(4, dtype=type(bad))
+    signals[last, 2] = atoms[1, 3] = bad
     for call, place in [
-        (lambda: dlbench.encode(put(signals), put(np.eye(4)), 1), "signals[69999, 2]"),
-        (lambda: dlbench.learn(put(signals), "pak-svd"), "signals[69999, 2]"),
+        (lambda: dlbench.encode(put(signals), put(np.eye(4)), 1), f"signals[{last}, 2]"),
+        (lambda: dlbench.learn(put(signals), "pak-svd"), f"signals[{last}, 2]"),
         (lambda: dlbench.encode(put(np.ones((2, 4))), put(atoms), 1), "atoms[1, 3]"),
         (lambda: dlbench.learn(put(np.ones((2, 4))), "pak-svd", init=put(atoms)), "init[1, 3]"),
     ]:

@@ -133,9 +133,8 @@ def test_the_l1_task_has_scikit_learns_objective_on_unit_atoms(positive):
 
 def test_the_l1_task_sets_a_learners_penalty_and_no_other_of_that_name(tmp_path, no_report):
     settings = {"penalty": 0.2, "n_train": 300, "n_test": 50, "iterations": 1}
-    table = dlbench.run(
-        "all", tmp_path, tasks="l1", algorithms=["mini-batch", "sukro"], settings=settings, seeds=1
-    )
+    chosen = {"tasks": "l1", "algorithms": ["mini-batch", "sukro"], "device": "cpu"}
+    table = dlbench.run("all", tmp_path, settings=settings, seeds=1, **chosen)
     params = table.set_index("algorithm")["params"]
     assert '"penalty": 0.2' in params["mini-batch"] and '"penalty": 0.3' in params["sukro"]
     assert (table["status"] == "ok").all()

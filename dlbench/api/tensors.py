@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +14,6 @@ from dlbench.core import devices
 from dlbench.core.dictionary import Dictionary
 from dlbench.kernels.arrays import from_tensor, is_tensor, on_gpu, to_tensor
 from dlbench.kernels.codes import Codes
-
-Parameters = ParamSpec("Parameters")
-Result = TypeVar("Result")
 
 
 class TensorView(Dictionary):
@@ -69,7 +66,9 @@ def _outward(value: Any) -> Any:
     return to_tensor(value) if isinstance(value, np.ndarray) or on_gpu(value) else value
 
 
-def like_its_data(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+def like_its_data[**Parameters, Result](
+    function: Callable[Parameters, Result],
+) -> Callable[Parameters, Result]:
     """Let a function take tensors. Its first argument decides the result's kind, and the card."""
     data_name = function.__code__.co_varnames[0]
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,8 +14,6 @@ from dlbench.kernels.codes import Codes
 from .coders import CoderChoice, Goal
 from .dictionary import Dictionary
 from .interfaces import Algorithm, Context, Learner, Shape
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -123,14 +120,14 @@ class Bench(ABC):
         """A context, with a freshly seeded generator, for calling a coder or a denoiser."""
 
     @abstractmethod
-    def warm_up(self, algorithm: Algorithm, call: Callable[[], T], *purpose: object) -> T:
+    def warm_up[T](self, algorithm: Algorithm, call: Callable[[], T], *purpose: object) -> T:
         """Make `call` off the clock, so that imports and compilation are not timed later.
 
         A worker makes it once for each algorithm and `purpose`, and remembers the result.
         """
 
     @abstractmethod
-    def time(self, call: Callable[[], T], array: Array, repeat: bool = True) -> T:
+    def time[T](self, call: Callable[[], T], array: Array, repeat: bool = True) -> T:
         """Return what `call` returns, and add its time to `encode_seconds`.
 
         With `repeat`, a quick call is made several times, and the median counts. The clock waits

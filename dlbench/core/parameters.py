@@ -8,7 +8,7 @@ import math
 import typing
 from collections.abc import Mapping
 from functools import cache, partial
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any, TypeAlias
 
 import msgspec
 import numpy as np
@@ -16,8 +16,6 @@ import numpy as np
 from .coders import Coder
 from .errors import InputError, unknown
 from .interfaces import Plugin
-
-T = TypeVar("T")
 
 Count: TypeAlias = Annotated[int, msgspec.Meta(ge=1)]
 """A parameter that is a whole number, one or more."""
@@ -92,7 +90,7 @@ def annotations_of(cls: type) -> dict[str, Any]:
     return typing.get_type_hints(cls, include_extras=True)
 
 
-def configure(cls: type[T], settings: Mapping[str, Any]) -> T:
+def configure[T](cls: type[T], settings: Mapping[str, Any]) -> T:
     """An instance with these parameters, each checked against its type. Text is converted."""
     owner, checked = getattr(cls, "name", cls.__name__), {}
     for name, value in settings.items():

@@ -5,13 +5,11 @@ from __future__ import annotations
 import os
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from dlbench.core.errors import InputError, unknown
-
-S = TypeVar("S", bound=msgspec.Struct)
 
 BUILT_IN = Path(__file__).parent / "suites"
 
@@ -101,7 +99,7 @@ def load(source: str | os.PathLike[str]) -> Suite:
         raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from None
 
 
-def _check_keys(table: Any, struct: type[S], kind: str) -> None:
+def _check_keys[S: msgspec.Struct](table: Any, struct: type[S], kind: str) -> None:
     for key in table if isinstance(table, dict) else []:
         if key not in struct.__struct_fields__:
             raise unknown(kind, key, struct.__struct_fields__)

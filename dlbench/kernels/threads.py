@@ -13,11 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
-
-T = TypeVar("T")
 
 MAX_THREADS = 1024
 
@@ -48,7 +46,7 @@ def use_threads(count: int | None) -> Iterator[None]:
         _requested.reset(token)
 
 
-def map_batches(work: Callable[[slice], T], length: int, step: int) -> list[T]:
+def map_batches[T](work: Callable[[slice], T], length: int, step: int) -> list[T]:
     """Call `work` in parallel on slices of `step` items of `length`; return results in order."""
     if 0 < length <= step:
         return [work(slice(0, length))]

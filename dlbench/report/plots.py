@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import textwrap
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,12 +24,10 @@ from .robustness import Robustness
 from .style import DOTS, FONT_SIZE, HOLLOW, Chart, Looks, log_axis
 from .sweeps import Sweep, is_number
 
-T = TypeVar("T")
-
 MAX_PANELS = 8
 
 
-def _some(group: Sequence[T]) -> tuple[Sequence[T], str]:
+def _some[T](group: Sequence[T]) -> tuple[Sequence[T], str]:
     """As many as a figure has panels for, spread evenly, and a note if that is not all."""
     shown = group[:: math.ceil(len(group) / MAX_PANELS)]
     if len(shown) == len(group):

@@ -8,7 +8,7 @@ import statistics
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -26,8 +26,6 @@ from . import memory, scoring
 from .clock import Clock, settle
 from .costs import Costs
 from .shelf import Shelf
-
-T = TypeVar("T")
 
 UNLIMITED = 10**9
 """The iterations of a learner that is to run until its budget stops it."""
@@ -96,13 +94,13 @@ class TimedBench(Bench):
 
         return replace(context, external=learn_external)
 
-    def warm_up(self, algorithm: Algorithm, call: Callable[[], T], *purpose: object) -> T:
+    def warm_up[T](self, algorithm: Algorithm, call: Callable[[], T], *purpose: object) -> T:
         key = digests.digest([_identity(algorithm), self.dtype, self.device, repr(purpose)])
         if key not in _warm:
             _warm[key] = call()
         return _warm[key]
 
-    def time(self, call: Callable[[], T], array: Array, repeat: bool = True) -> T:
+    def time[T](self, call: Callable[[], T], array: Array, repeat: bool = True) -> T:
         times: list[float] = []
         results: list[T] = []
         compilations = TimedBench.compilations

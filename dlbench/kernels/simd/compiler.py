@@ -6,13 +6,11 @@ import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
 from .cache import KernelCache
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # The vector types extend Numba itself, so a kernel depends on them without naming them. The stamp
 # therefore covers every file under kernels/.
@@ -22,7 +20,7 @@ if numba.core.config.BOUNDSCHECK:
     _STAMP += "_checked"
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     function.__qualname__ += f"_{_STAMP}"  # Numba names the cache's files after this
     compiled = numba.njit(function, nogil=True, error_model="numpy", fastmath={"contract"})
@@ -31,7 +29,7 @@ def kernel(function: F) -> F:
     return cast(F, compiled)
 
 
-def routine(function: F) -> F:
+def routine[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only kernels call, and that is inlined into them.
 
     It may not allocate arrays, because it is compiled without reference counting.
