@@ -13,6 +13,7 @@ from .api.inpainting import inpaint as inpaint
 from .api.learning import learn as learn
 from .api.learning import make_learner as make_learner
 from .api.loading import load_dictionary as load_dictionary
+from .core.autoencoder import Autoencoder as Autoencoder
 from .core.bench import Bench as Bench
 from .core.bench import Coded as Coded
 from .core.bench import Learned as Learned
@@ -21,6 +22,7 @@ from .core.coders import Coder as Coder
 from .core.coders import CoderChoice as CoderChoice
 from .core.coders import Goal as Goal
 from .core.datasets import Dataset as Dataset
+from .core.datasets import Downstream as Downstream
 from .core.datasets import Signals as Signals
 from .core.datasets import data_rng as data_rng
 from .core.dictionary import Dictionary as Dictionary
@@ -34,6 +36,7 @@ from .core.figures import Frontier as Frontier
 from .core.figures import Grid as Grid
 from .core.figures import PictureGallery as PictureGallery
 from .core.figures import Sweep as Sweep
+from .core.file_rows import FileRows as FileRows
 from .core.interfaces import Algorithm as Algorithm
 from .core.interfaces import Context as Context
 from .core.interfaces import Denoiser as Denoiser
@@ -55,6 +58,7 @@ from .core.task import SignalCount as SignalCount
 from .core.task import Task as Task
 from .data.array_sets import ArraySet as ArraySet
 from .data.image_sets import ImageSet as ImageSet
+from .data.shards import open_rows as open_rows
 from .harness.run import run as run
 from .kernels.arrays import Array as Array
 from .kernels.codes import Codes as Codes

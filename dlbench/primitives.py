@@ -22,6 +22,7 @@ from .kernels.dispatch import (
     residual,
     select,
     select_assigned,
+    shortlist_omp,
     sweep,
     usage_gram,
 )
@@ -48,6 +49,7 @@ __all__ = [
     "select",
     "select_assigned",
     "serial_blas",
+    "shortlist_omp",
     "sweep",
     "to_host",
     "unit_rows",

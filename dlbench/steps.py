@@ -19,6 +19,7 @@ from .core.structures import Dense, Separable
 from .kernels.arrays import Array, on_gpu, worst_rows
 from .kernels.codes import Codes
 from .kernels.dispatch import energies, replace_atoms, usage
+from .kernels.threads import use_threads
 
 __all__ = [
     "FAIR_SHARES",
@@ -43,8 +44,8 @@ Start: TypeAlias = Literal["samples", "gaussian", "dct", "dct-1d"]
 FAIR_SHARES = 3
 """An atom is spare if losing it would add less than this many times the error per atom."""
 
-_BLOCK = 256
-"""Atoms that are compared with all the others at once, so that no n x n matrix is formed."""
+_BLOCK, _BLOCK_ITEMS = 256, 1 << 22
+"""The most atoms that are compared with all others at once, and the most overlaps that are held."""
 
 
 @dataclass(frozen=True)
@@ -162,13 +163,18 @@ def squared_sines(atoms: Array, use: Array) -> Array:
     xp = primitives.namespace(atoms)
     order = xp.argsort(-use)
     ranked, sines = atoms[order], xp.ones(len(atoms), np.float64)
-    with primitives.serial_blas:
-        for first in range(1, len(ranked), _BLOCK):
-            block = ranked[first : first + _BLOCK]
-            overlaps = abs(block @ ranked[: first + len(block)].T)
-            overlaps[:, first:] = xp.tril(overlaps[:, first:], -1)
-            nearest = ranked[overlaps.argmax(axis=1)]
-            # 1 - cos^2 would lose a small angle to rounding.
-            apart = block - (block * nearest).sum(axis=1, keepdims=True) * nearest
-            sines[order[first : first + _BLOCK]] = energies(apart)
+
+    def compare(rows: slice) -> None:
+        first, block = rows.start + 1, ranked[1:][rows]
+        overlaps = block @ ranked[: first + len(block)].T
+        xp.abs(overlaps, out=overlaps)
+        overlaps[:, first:] = xp.tril(overlaps[:, first:], -1)
+        nearest = ranked[overlaps.argmax(axis=1)]
+        # 1 - cos^2 would lose a small angle to rounding.
+        apart = block - (block * nearest).sum(axis=1, keepdims=True) * nearest
+        sines[order[first : first + len(block)]] = energies(apart)
+
+    with primitives.serial_blas, use_threads(1 if on_gpu(atoms) else None):
+        step = min(max(_BLOCK_ITEMS // len(atoms), 16), _BLOCK)
+        primitives.map_batches(compare, len(atoms) - 1, step)
     return xp.where(use > 0, sines, 1.0)

@@ -190,7 +190,7 @@ def test_the_default_learners_update_is_the_cpus(gpu, rng, positive):
     expected, expected_error = descend(atoms, sums, *given, positive)
     assert_allclose(to_host(found), expected, atol=1e-12)
     assert_allclose(to_host(moved), sums)
-    assert float(error) == pytest.approx(expected_error)
+    assert_allclose(to_host(error), expected_error)
 
 
 @pytest.mark.parametrize("culprit", ["signals", "atoms"])

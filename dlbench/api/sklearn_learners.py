@@ -87,7 +87,7 @@ class _Learning:
         use = gram.diagonal()
         if (unused := use <= 1e-9 * use.mean()).any():
             atoms[unused] = self._allowed(
-                Dense.from_samples(signals, unused.sum(), self._rng).atoms
+                Dense.from_samples(signals, int(unused.sum()), self._rng).atoms
             )
         return atoms
 

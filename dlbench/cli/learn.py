@@ -48,7 +48,11 @@ def learn(
     """Learn a dictionary from DATA, and save it with a picture of its atoms.
 
     DATA is an image or a recording, or a folder of them. A .npy, .npz, .mat or .csv file holds
-    signals or, with --channel-axis, one array to cut patches from.
+    signals or, with --channel-axis, one array to cut patches from. A .safetensors file, or a folder
+    of .npy or .safetensors shards, holds signals too, and may be larger than memory.
+
+    A long run of the default learner saves its state beside the output. If it is stopped, the same
+    command goes on from there.
     """
     import numpy as np
 
@@ -82,18 +86,29 @@ def learn(
         square = patch_size and f"{patch_size}x{patch_size}"
         shape = options.sides_of(patch or square or source.usual_patch or "8x8")
         signals = source.draw(n_patches, shape, np.random.default_rng(common["seed"]))
+    checkpoint = out.with_suffix(".checkpoint.npz") if learner.resumes else None
+    if checkpoint and checkpoint.exists():
+        options.notify(f"Found {checkpoint} to resume from.")
     with terminal.progress_bar() as bar:
         line = bar.add_task(learner.name, total=getattr(learner, "iterations", None))
         dictionary = learning.learn(
-            signals, learner, patch_shape=shape, progress=lambda: bar.advance(line), **common
+            signals,
+            learner,
+            patch_shape=shape,
+            checkpoint=checkpoint,
+            progress=lambda: bar.advance(line),
+            **common,
         )
     dictionary.save(out)
+    if checkpoint:
+        checkpoint.unlink(missing_ok=True)
     save_mosaic(dictionary, shape, picture)
-    sample = np.asarray(signals[:: len(signals) // 10_000 + 1])
+    most = min(10_000, (1 << 33) // dictionary.atoms.size + 1)  # so that coding them is quick
+    sample = np.asarray(signals[:: len(signals) // most + 1])
     sparsity = getattr(learner, "sparsity", min(8, *dictionary.shape))
-    error = np.sqrt(
-        np.mean((sample - dictionary.decode(encoding.encode(sample, dictionary, sparsity))) ** 2)
-    )
+    positive = "positive" in learner.goals and getattr(learner, "positive", False)
+    codes = encoding.encode(sample, dictionary, sparsity, positive=positive)
+    error = np.sqrt(np.mean((sample - dictionary.decode(codes)) ** 2))
     click.echo(
         f"Wrote {dictionary.shape[0]} atoms to {out}, and a sample of them to {picture}. Training "
         f"RMSE at sparsity {sparsity}: {error:.4g}"

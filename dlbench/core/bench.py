@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -69,8 +70,11 @@ class Bench(ABC):
     """The precision that the algorithm works in."""
 
     @abstractmethod
-    def give(self, array: Array) -> Array:
-        """A read-only copy for the algorithm, in the case's precision and on its device."""
+    def give(self, array: Any) -> Any:
+        """A read-only copy for the algorithm, in the case's precision and on its device.
+
+        On the CPU, `FileRows` stay in their files, for `learn` to stream.
+        """
 
     @abstractmethod
     def learn(

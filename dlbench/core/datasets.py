@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from dlbench.kernels.arrays import Array
 
 from .interfaces import Plugin, Shape
+
+USUAL_STREAM = 1 << 18
+"""How many signals `Dataset.stream` gives, where there is no end to them."""
 
 
 def data_rng(seed: int | None, *purpose: int) -> np.random.Generator:
@@ -21,12 +24,24 @@ def data_rng(seed: int | None, *purpose: int) -> np.random.Generator:
     return np.random.default_rng(None if seed is None else [seed, 1, *purpose])
 
 
+class Downstream(ABC):
+    """The rest of a model, which reads some signals. It is sent to workers, so keep it small."""
+
+    @abstractmethod
+    def loss(self, signals: Array | None) -> float:
+        """The model's loss with these in place of the held-out signals, or with None, unchanged."""
+
+    @abstractmethod
+    def digest(self) -> str:
+        """Text that changes whenever the loss could."""
+
+
 @dataclass(frozen=True)
 class Signals:
     """Training and held-out signals, which share no data."""
 
-    train: Array
-    """The signals to learn from, one to a row."""
+    train: Any
+    """The signals to learn from, one to a row: an array or, from `Dataset.stream`, `FileRows`."""
     test: Array
     """The held-out signals, one to a row."""
     patch_shape: Shape | None = None
@@ -37,6 +52,8 @@ class Signals:
     """The class of each training signal, as numbers or text, where signals have classes."""
     test_labels: Array | None = None
     """The class of each held-out signal."""
+    downstream: Downstream | None = None
+    """The model that the held-out signals were taken from, if there is one."""
 
 
 class Dataset(Plugin, ABC):
@@ -57,3 +74,9 @@ class Dataset(Plugin, ABC):
         self, n_train: int, n_test: int, patch_shape: Shape, rng: np.random.Generator
     ) -> Signals:
         """At most this many signals. A source of plain vectors ignores `patch_shape`."""
+
+    def stream(
+        self, n_train: int | None, n_test: int, patch_shape: Shape, rng: np.random.Generator
+    ) -> Signals:
+        """As `signals`, but the training signals may stay in their files. None asks for all."""
+        return self.signals(n_train or USUAL_STREAM, n_test, patch_shape, rng)

@@ -10,7 +10,7 @@ import importlib.util
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -90,6 +90,21 @@ class Context:
 
     Only a learner with "mask" among its `goals` is given one.
     """
+    budget: float | None = None
+    """The seconds after which the learner will be stopped. A schedule should end by then."""
+    elapsed: Callable[[], float] = float
+    """Gives the seconds of that budget that are used up. It leaves out the harness's own work."""
+    resume: Mapping[str, Array] | None = None
+    """For a learner that `resumes`: a state that it offered in an earlier run, to go on from."""
+    offer: Callable[[Callable[[], Mapping[str, Any]]], None] = lambda state: None
+    """For such a learner to call between iterations, with a function that gives its whole state.
+
+    The state holds arrays, numbers and text, by name. It is asked for only when it is to be saved.
+    """
+
+    def spent(self) -> float:
+        """The share of the time budget that is used up. It is zero if there is no budget."""
+        return self.elapsed() / self.budget if self.budget else 0.0
 
 
 class Learner(Algorithm, ABC):
@@ -99,8 +114,9 @@ class Learner(Algorithm, ABC):
     """What it can learn for.
 
     With "penalty" or "positive" it has a parameter of that name, which means what it does in a
-    `Goal`, and which tasks set. With "mask" it heeds `context.mask`. Without "sparsity", its
-    dictionaries' own coder need not keep to a number of atoms, and OMP scores them at one.
+    `Goal`, and which tasks set. So it has with "bias", which asks for a `decoder_bias`. With "mask"
+    it heeds `context.mask`. Without "sparsity", its dictionaries' own coder need not keep to a
+    number of atoms, and OMP scores them at one.
     """
     takes_init: ClassVar[bool] = False
     """Whether it starts from `context.init`, when that is given."""
@@ -109,6 +125,10 @@ class Learner(Algorithm, ABC):
 
     `dlbench.learn` then passes them on as they are, so that a mapped file is never copied.
     """
+    takes_file_rows: ClassVar[bool] = False
+    """Whether it needs only the signals' `shape` and rows by index, so they may be `FileRows`."""
+    resumes: ClassVar[bool] = False
+    """Whether it calls `context.offer`, and goes on from `context.resume` as if never stopped."""
     untrained: ClassVar[bool] = False
     """Whether it is a baseline that ignores the signals. Figures of time draw it as a line."""
     uses_external: ClassVar[bool] = False

@@ -12,6 +12,7 @@ from dlbench.kernels.arrays import Array, like, precision, read_only
 from . import validation
 from .dictionary import Dictionary
 from .errors import BadOutput, InputError, NotApplicable
+from .file_rows import FileRows
 from .interfaces import Context, Learner
 
 
@@ -46,7 +47,8 @@ def in_own_precision(learner: Learner, signals: Array) -> Array:
     dtype = np.dtype(learner.dtype_for(precision(signals).name))
     if dtype == precision(signals):
         return signals
-    validation.check_range(signals, "signals", dtype)
+    if not isinstance(signals, FileRows):
+        validation.check_range(signals, "signals", dtype)
     return signals.astype(dtype)
 
 
@@ -61,8 +63,10 @@ def snapshots(
     check_memory(learner, signals)
     signals = in_own_precision(learner, signals)
     if context.init is not None:
-        context = replace(context, init=like(context.init, signals))
-    steps, dictionary = learner.learn(read_only(signals) if protect else signals, context), None
+        context = replace(context, init=like(context.init, signals[:0]))
+    if protect and not isinstance(signals, FileRows):
+        signals = read_only(signals)
+    steps, dictionary = learner.learn(signals, context), None
     if not isinstance(steps, Iterator):
         raise BadOutput(f"{learner.name}.learn must `yield` its dictionaries, not return them.")
     for dictionary in steps:

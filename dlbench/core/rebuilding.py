@@ -7,6 +7,7 @@ from typing import Any
 
 from dlbench.kernels.arrays import Array
 
+from .autoencoder import Autoencoder
 from .dictionary import Dictionary, flattened, holds_floats, structures
 from .errors import Unavailable
 from .structures import Dense
@@ -38,8 +39,9 @@ def rebuild(flat: Mapping[str, Array], atoms_only: bool = False) -> Dictionary:
 
 def _class_of(flat: Mapping[str, Array]) -> type[Dictionary]:
     """The class that the arrays name. Their module tells apart classes that share the name."""
-    name, module = str(flat["structure"]), str(flat.get(".module", Dense.__module__))
+    name = str(flat["structure"])
     classes = structures.get(name, {})
+    module = str(flat.get(".module", (Autoencoder if name == "autoencoder" else Dense).__module__))
     if module in classes:
         return classes[module]
     if ".module" not in flat:

@@ -15,9 +15,10 @@ from dlbench.kernels.arrays import Array, to_host
 from . import digests, validation
 from .bench import Bench
 from .coders import Coder, CoderChoice
-from .datasets import Dataset, Signals, data_rng
+from .datasets import Dataset, Downstream, Signals, data_rng
 from .errors import NotApplicable
 from .figures import Figure, Frontier, Grid
+from .file_rows import FileRows
 from .interfaces import Algorithm, Learner, Plugin, Shape
 from .measures import Measure
 from .outcome import Outcome
@@ -40,8 +41,8 @@ class Cut(Protocol):
 class Problem:
     """The data of a case, in float64. It depends on the seed and never on the algorithm."""
 
-    train: Array | None
-    """What the algorithm learns from. None if it learns nothing."""
+    train: Any
+    """What the algorithm learns from: an array or `FileRows`. None if it learns nothing."""
     test: Array
     """What it codes or denoises."""
     patch_shape: Shape | None = None
@@ -54,6 +55,8 @@ class Problem:
     """The planted atoms, or those that a coder is given."""
     extras: Mapping[str, Any] = field(default_factory=dict)
     """Any other arrays or numbers that the task needs, such as labels."""
+    downstream: Downstream | None = None
+    """The model that `test` was taken from."""
 
     def members(self) -> list[Any]:
         """Every value that the problem holds, with the extras taken one by one."""
@@ -61,9 +64,14 @@ class Problem:
 
     def digest(self) -> str:
         """A digest of all its data."""
-        return digests.digest(
-            [digests.of_array(x) if isinstance(x, np.ndarray) else plain(x) for x in self.members()]
-        )
+        return digests.digest([digest_of(x) for x in self.members()])
+
+
+def digest_of(value: Any) -> Any:
+    """Plain data that stands for an array, a handle or a number."""
+    if isinstance(value, FileRows | Downstream):
+        return value.digest()
+    return digests.of_array(value) if isinstance(value, np.ndarray) else plain(value)
 
 
 @dataclass(frozen=True)

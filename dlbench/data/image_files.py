@@ -19,6 +19,8 @@ from dlbench.core.errors import InputError
 from dlbench.core.validation import MAX_PIXELS, real_array
 from dlbench.kernels.arrays import Array
 
+from .folders import files_under
+
 TIFF, JPEG, PNM = (".tif", ".tiff"), (".jpg", ".jpeg"), (".pgm", ".ppm", ".pnm")
 SUFFIXES = (".png", *JPEG, ".bmp", ".gif", ".webp", ".pbm", *PNM, *TIFF)
 CHANNELS = {"grey": 1, "rgb": 3, "cmyk": 4}
@@ -65,7 +67,7 @@ class Page:
         """
         colours = self.pixels[..., : CHANNELS[self.space]]
         floating = colours.dtype.kind == "f"
-        white = max(abs(colours).max(), 1) if floating else np.iinfo(colours.dtype).max
+        white = max(float(abs(colours).max()), 1) if floating else np.iinfo(colours.dtype).max
         colours = colours / np.float32(self.white or white)
         if self.space == "cmyk":
             colours = (1 - colours[..., :3]) * (1 - colours[..., 3:])
@@ -73,16 +75,8 @@ class Page:
 
 
 def files_in(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> list[Path]:
-    """The files of these types at any depth, apart from hidden ones and our pictures of atoms."""
-    found = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.suffix.lower() in suffixes
-        and path.is_file()
-        and not path.name.endswith(".atoms.png")
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    ]
-    if not found:
+    """As `files_under`, for a folder that must hold some."""
+    if not (found := files_under(folder, suffixes)):
         raise InputError(f"{folder} holds no image file ({', '.join(suffixes)}).")
     return found
 

@@ -12,10 +12,11 @@ from numpy.lib import format as npy
 
 from dlbench.core import validation
 from dlbench.core.errors import InputError, unknown
+from dlbench.core.file_rows import FileRows
 from dlbench.core.interfaces import Shape
 from dlbench.kernels.arrays import Array
 
-from . import archives
+from . import archives, shard_headers
 from .csv_signals import Sheet, read_csv
 
 TEXT = (".csv", ".tsv", ".txt")
@@ -28,7 +29,7 @@ LOPSIDED = 16
 class SignalTable(NamedTuple):
     """What a file holds."""
 
-    rows: Array
+    rows: Array | FileRows
     patch_shape: Shape | None
     labels: Array | None
 
@@ -62,6 +63,7 @@ def load(path: Path, variable: str | None, **table_options: Any) -> Loaded:
             sheet = read_csv(path, **table_options)
             return Loaded(sheet.values, sheet=sheet)
         if path.suffix.lower() == ".npy":
+            shard_headers.read(path)  # which says so if the file is torn
             return Loaded(npy.open_memmap(path, mode="r"))
         name, array = archives.read(path, variable)
         return Loaded(array, name)

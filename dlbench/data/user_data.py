@@ -12,16 +12,30 @@ import numpy as np
 from dlbench.core import digests
 from dlbench.core.datasets import Dataset, Signals
 from dlbench.core.errors import InputError, NotApplicable
+from dlbench.core.file_rows import FileRows
 from dlbench.core.interfaces import Shape
 from dlbench.kernels.arrays import Array, precision
 
-from . import array_files, channels, copies, image_files, sampling, signal_files
+from . import (
+    array_files,
+    channels,
+    copies,
+    image_files,
+    sampling,
+    shard_headers,
+    shards,
+    signal_files,
+    streamed_split,
+)
 from .array_sets import ArraySet
 from .channels import ChannelAxis
+from .folders import files_under
 from .image_sets import ImageSet
 from .signal_files import SignalTable
 
 MAX_TOTAL_PIXELS = 10**9
+STREAMED_BYTES = 1 << 26
+"""A larger .npy file of signals is read a part at a time, as shards are."""
 
 
 def _pages(path: Path, notify: Callable[[str], None]) -> Iterator[tuple[str, image_files.Page]]:
@@ -78,9 +92,9 @@ class SignalFile(Dataset):
 
     def __init__(self, path: Path, table: SignalTable, notify: Callable[[str], None]) -> None:
         self._notify, self._told = notify, False
-        vars(self)["name"] = path.name
+        vars(self)["name"] = path.resolve().name if path.is_dir() else path.name
         self.rows, self.patch_shape, self._labels = table
-        vars(self)["dtype"] = precision(self.rows).name  # narrowing it could lose what it holds
+        vars(self)["dtype"] = precision(self.rows[:0]).name  # narrowing it could lose what it holds
 
     def signals(
         self, n_train: int, n_test: int, patch_shape: Shape, rng: np.random.Generator
@@ -111,6 +125,13 @@ class SignalFile(Dataset):
             return found
         labels = self._labels[picks[order]]
         return replace(found, train_labels=labels[train], test_labels=labels[test])
+
+    def stream(
+        self, n_train: int | None, n_test: int, patch_shape: Shape, rng: np.random.Generator
+    ) -> Signals:
+        if isinstance(self.rows, FileRows):
+            return Signals(*streamed_split.split(self.rows, n_train, n_test, rng))
+        return self.signals(n_train or len(self.rows), n_test, patch_shape, rng)
 
 
 class ArrayFiles(ArraySet):
@@ -181,6 +202,14 @@ def open_data(
             "Give --signals-in for signals, or --channel-axis for one array; not both."
         )
     array, labels = None, None if labels is None else str(labels)
+    is_plain = labels is None and channel_axis == "auto" and signals_in in (None, "rows")
+    if _holds_shards(path) and not is_plain:
+        raise InputError(
+            f"{path} is read with a signal in each row, so it takes no --labels, --channel-axis "
+            "or --signals-in columns."
+        )
+    if _holds_shards(path) or (is_plain and not patch_sides and _is_large_matrix(path, signals_in)):
+        return _signals(path, SignalTable(shards.open_rows(path, variable), None, None), notify)
     if suffix in signal_files.SUFFIXES:
         ignored = [ignore_columns] if isinstance(ignore_columns, str) else ignore_columns
         columns = {"ignore": ignored, "label_column": signal_files.label_column(labels)}
@@ -201,9 +230,27 @@ def open_data(
         if all(file.suffix.lower() == array_files.WAV for file in files):
             return _recordings(path, files, notify)
     elif suffix not in image_files.SUFFIXES:
-        known = ", ".join(array_files.SUFFIXES + image_files.SUFFIXES)
+        known = ", ".join([*array_files.SUFFIXES, shard_headers.SAFETENSORS, *image_files.SUFFIXES])
         raise InputError(f"{path} is none of the known types: {known}.")
     return ImageFiles(path, notify)
+
+
+def _holds_shards(path: Path) -> bool:
+    if not path.is_dir():
+        return path.suffix.lower() == shard_headers.SAFETENSORS
+    media = files_under(path, (*image_files.SUFFIXES, array_files.WAV))
+    return not media and bool(files_under(path, shards.SUFFIXES))
+
+
+def _is_large_matrix(path: Path, signals_in: str | None) -> bool:
+    """Whether this is a large .npy file whose rows are surely signals, and lie in order."""
+    if path.is_dir() or path.suffix.lower() != ".npy" or path.stat().st_size <= STREAMED_BYTES:
+        return False
+    with signal_files.naming(path):
+        header = shard_headers.read(path)
+    if len(header.shape) != 2 or header.by_columns:
+        return False
+    return header.shape[1] > 1 and (signals_in == "rows" or header.shape[0] > header.shape[1])
 
 
 def _signals(path: Path, table: SignalTable, notify: Callable[[str], None]) -> SignalFile:

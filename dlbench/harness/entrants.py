@@ -89,7 +89,7 @@ class Configurer:
                     "--set sparsity=N, or put it in the experiment's `settings`."
                 )
             grid["sparsity"] = task.sparsity
-        for goal in ("penalty", "positive"):
+        for goal in ("penalty", "positive", "bias"):
             is_taken = (
                 issubclass(cls, Learner) and goal in cls.goals and goal in parameters.names(cls)
             )

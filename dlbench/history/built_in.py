@@ -7,6 +7,7 @@ for _classes in [
     tracked("ols", "coder"),
     tracked("lasso", "coder"),
     tracked("threshold", "coder"),
+    tracked("shortlist-omp", "coder"),
     tracked("dct"),
     tracked("1onb"),
     tracked("sbo", n_bases=8),

@@ -55,6 +55,11 @@ class Backend(Protocol):
 class CpuBackend(Backend, Protocol):
     """The CPU also has primitives that the GPU lacks."""
 
+    def shortlist_omp(
+        self, signals: Array, atoms: Array, sparsity: int, positive: bool
+    ) -> tuple[Codes, Array]:
+        """The codes, and the rows of the signals that exact OMP must code again."""
+
     def code(
         self,
         signals: Array,

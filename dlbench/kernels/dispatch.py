@@ -68,6 +68,20 @@ def pursuit(
     )
 
 
+def shortlist_omp(signals: Array, atoms: Array, sparsity: int, positive: bool = False) -> Codes:
+    """Nearly OMP, and several times as fast on thousands of long atoms. CPU only.
+
+    Atoms are chosen from a few shortlists, and not from all at every step. A signal whose atoms are
+    too alike for that, as under a large offset, is coded by OMP itself.
+    """
+    width = _width(sparsity, *atoms.shape)
+    codes, unsure = cpu_kernels().shortlist_omp(signals, atoms, width, bool(positive))
+    if len(unsure):
+        exact = pursuit(signals[unsure], atoms, width, positive=positive).padded(width)
+        codes.indices[unsure], codes.values[unsure] = exact.indices, exact.values
+    return codes
+
+
 def lasso(
     signals: Array,
     atoms: Array,

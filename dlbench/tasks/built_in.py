@@ -9,9 +9,19 @@ from .array_denoising import ArrayDenoising
 from .coding import Coding
 from .image_denoising import ImageDenoising
 from .patch_denoising import PatchDenoising
+from .reconstruction import FeatureRecovery, Reconstruction
 from .representation import Recovery, Representation
 
 
 @hookimpl
 def dlbench_tasks() -> list[type[Task]]:
-    return [Representation, Recovery, Coding, PatchDenoising, ImageDenoising, ArrayDenoising]
+    return [
+        Representation,
+        Recovery,
+        Coding,
+        PatchDenoising,
+        ImageDenoising,
+        ArrayDenoising,
+        Reconstruction,
+        FeatureRecovery,
+    ]

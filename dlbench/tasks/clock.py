@@ -31,6 +31,10 @@ class Clock:
             devices.synchronise(self.array)
         return perf_counter() - self._start
 
+    def with_external(self) -> float:
+        """The seconds so far, with those of the external dictionaries."""
+        return self.read() + self.external_seconds
+
     @contextmanager
     def paused(self) -> Iterator[float]:
         """Stop the clock, and give its reading."""

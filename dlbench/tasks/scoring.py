@@ -29,6 +29,13 @@ def rmse(truth: Array, estimate: Array) -> float:
     return math.sqrt(np.einsum("i,i", difference, difference) / difference.size)
 
 
+def unexplained(truth: Array, estimate: Array) -> tuple[float, float]:
+    """The FVU of signals in rows: as the mean of each one's ratio, and as a ratio of sums."""
+    errors, spreads = (np.square(truth - x).sum(axis=1) for x in (estimate, truth.mean(axis=0)))
+    ratios = errors[spreads > 0] / spreads[spreads > 0]
+    return float(ratios.mean()), float(errors.sum() / spreads.sum())
+
+
 def psnr(truth: Array, estimate: Array, peak: float) -> float:
     error = rmse(truth, estimate)
     return 20 * math.log10(peak / error) if error else math.inf

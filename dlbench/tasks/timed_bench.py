@@ -18,6 +18,7 @@ from dlbench.core.bench import Bench, Coded, Learned, Snapshot
 from dlbench.core.coders import Coder, CoderChoice, Goal, Recoded
 from dlbench.core.dictionary import Dictionary
 from dlbench.core.errors import BadOutput, NotApplicable
+from dlbench.core.file_rows import FileRows
 from dlbench.core.interfaces import Algorithm, Context, Learner, Shape
 from dlbench.kernels.arrays import Array, on_gpu, read_only, to_host
 from dlbench.kernels.codes import Codes
@@ -60,7 +61,9 @@ class TimedBench(Bench):
     _stand_in: Coder | None = None
     """What codes an l1 learner's atoms with a fixed number of them, since its own coder cannot."""
 
-    def give(self, array: Array) -> Array:
+    def give(self, array: Any) -> Any:
+        if isinstance(array, FileRows) and self.device == "cpu":
+            return array.astype(self.dtype)
         original = np.ascontiguousarray(array, self.dtype)
         if self.device == "cpu":
             given = read_only(original.copy())
@@ -108,7 +111,7 @@ class TimedBench(Bench):
         while not times or (repeat and _worth_repeating(times)):
             self._clock = clock = Clock(array)
             results = [*results[:1], call()]
-            times.append(clock.read() + clock.external_seconds)
+            times.append(clock.with_external())
         # With three times or more, the median leaves out the one that compiled.
         self.compiled_on_clock |= TimedBench.compilations > compilations and len(times) < 3
         self.costs.add(Costs(encode_seconds=statistics.median(times)))
@@ -199,13 +202,15 @@ class TimedBench(Bench):
         share: float = 1.0,
         mask: Array | None = None,
     ) -> tuple[Learned, Costs]:
+        if isinstance(signals, FileRows) and not learner.takes_file_rows:
+            signals = self.give(np.array(signals))  # so that loading is off the clock
+
         def rehearse() -> int:
             """Run two iterations on other memory, and return how many dictionaries came."""
             brief, context = _with_iterations(learner, 2), self.context(shape, external)
             context = replace(context, mask=None if mask is None else mask[::-1].copy())
-            return len(
-                list(islice(learner_loop.snapshots(brief, signals[::-1].copy(), context), 2))
-            )
+            other = signals if isinstance(signals, FileRows) else signals[::-1].copy()
+            return len(list(islice(learner_loop.snapshots(brief, other, context), 2)))
 
         # Only a learner that yields as it goes can be stopped, so only that one is let run on.
         if self.warm_up(learner, rehearse, signals.shape, mask is None) > 1 and self.fill_budget:
@@ -217,9 +222,11 @@ class TimedBench(Bench):
         peak = memory.watch_card() if on_gpu(signals) else memory.watch()
         compilations = TimedBench.compilations
         self._clock = clock = Clock(signals)
+        budget = self.budget and share * self.budget
+        context = replace(context, budget=budget, elapsed=clock.with_external)
         with Shelf() as shelf:
             steps = learner_loop.snapshots(learner, signals, context)
-            marks, stopped = _follow(steps, clock, self.budget and share * self.budget, shelf)
+            marks, stopped = _follow(steps, clock, budget, shelf)
             peak_mb = peak()
             learned = Learned([Snapshot(*mark, shelf.get(slot)) for slot, mark in enumerate(marks)])
         self.compiled_on_clock |= TimedBench.compilations > compilations

@@ -5,6 +5,7 @@ from .pursuit.composite_omp import omp_composite
 from .pursuit.dense_omp import omp
 from .pursuit.general_coding import code
 from .pursuit.separable_omp import omp_separable
+from .pursuit.shortlist_search import shortlist_omp
 from .pursuit.top_s import select, select_assigned
 from .row_sums import energies, replace_atoms, usage
 from .sparse_products import correlate, decode, usage_gram
@@ -27,6 +28,7 @@ __all__ = [
     "replace_atoms",
     "select",
     "select_assigned",
+    "shortlist_omp",
     "sweep",
     "usage",
     "usage_gram",

@@ -10,17 +10,16 @@ import math
 from typing import Any
 
 import numpy as np
-from numba.core.registry import cpu_target
 
 from dlbench.kernels.arrays import Array, precision
 
 from .access import at, load, load_first, store, transpose_square
 from .compiler import kernel, routine
-from .vectors import VECTOR_BYTES, lanes_of, rolled, total, zero
+from .vectors import FEATURES, VECTOR_BYTES, lanes_of, rolled, total, zero
 
 ROWS = 6
 """Rows in one step of `multiply`: twelve AVX2 registers of sums, with four left for operands."""
-MANY_REGISTERS = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
+MANY_REGISTERS = "+avx512f" in FEATURES
 """Whether the processor has the registers for `multiply_twice`."""
 
 

@@ -4,7 +4,8 @@ A vector is 64 bytes of floats and a tile is four vectors. LLVM splits both into
 registers the machine has. They take `+`, `-` and `*`, with each other or with a scalar.
 
 There are vectors of int32 too. `*` treats each int32 as a pair of int16 and gives the inner product
-of two pairs, so one instruction does twice the work that it does on float32.
+of two pairs, so one instruction does twice the work that it does on float32. On vectors of int16 it
+does four times the work: each is a pair of bytes, unsigned on the left and signed on the right.
 """
 
 from __future__ import annotations
@@ -16,11 +17,14 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
 VECTOR_BYTES = 64
 TILE_BYTES = 4 * VECTOR_BYTES
 """The size in bytes of a tile, which is the four vectors that `load_tile` reads at once."""
+FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+"""What the processor can do, as LLVM names it."""
 
 
 class Vector(types.Type):
@@ -103,11 +107,34 @@ def suffix(vector: Any) -> str:
 
 
 def _multiply_pairs(builder: Any, left: Any, right: Any) -> Any:
-    count = 2 * left.type.count
-    short, long = (ir.VectorType(ir.IntType(bits), count) for bits in (16, 32))
-    products = builder.mul(*(builder.sext(builder.bitcast(x, short), long) for x in (left, right)))
-    picks = (left.type(list(range(first, count, 2))) for first in (0, 1))
-    return builder.add(*(builder.shuffle_vector(products, products, pick) for pick in picks))
+    count, bits = 2 * left.type.count, left.type.element.width
+    short, long = (ir.VectorType(ir.IntType(width), count) for width in (bits // 2, bits))
+    left, right = builder.bitcast(left, short), builder.bitcast(right, short)
+    if bits == 16 and "+avx2" in FEATURES:
+        return _multiply_bytes_on_x86(builder, left, right)
+    widen = builder.zext if bits == 16 else builder.sext
+    products = builder.mul(widen(left, long), builder.sext(right, long))
+    return builder.add(*(_lanes(builder, products, products, range(i, count, 2)) for i in (0, 1)))
+
+
+def _multiply_bytes_on_x86(builder: Any, left: Any, right: Any) -> Any:
+    """LLVM does not find this instruction itself, since it saturates where a pair overflows."""
+    words = ir.IntType(16)
+    if "+avx512bw" in FEATURES:
+        name = "llvm.x86.avx512.pmaddubs.w.512"
+        return call(builder, name, ir.VectorType(words, 32), [left, right])
+
+    def half(lanes: range) -> Any:
+        operands = [_lanes(builder, x, x, lanes) for x in (left, right)]
+        return call(builder, "llvm.x86.avx2.pmadd.ub.sw", ir.VectorType(words, 16), operands)
+
+    return _lanes(builder, half(range(32)), half(range(32, 64)), range(32))
+
+
+def _lanes(builder: Any, first: Any, second: Any, chosen: range) -> Any:
+    """The chosen lanes of two vectors that are laid end to end."""
+    picks = ir.VectorType(ir.IntType(32), len(chosen))(list(chosen))
+    return builder.shuffle_vector(first, second, picks)
 
 
 def _define(on_floats: str, on_integers: Callable[[Any, Any, Any], Any], *operators: Any) -> None:

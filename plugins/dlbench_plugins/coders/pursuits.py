@@ -87,6 +87,21 @@ class Threshold(Pursuit):
         return Codes.stack(parts or [shrink(slice(0))])
 
 
+class ShortlistOmp(dlbench.Coder):
+    """Nearly OMP, for thousands of long atoms: several atoms are taken from each shortlist.
+
+    A shortlist comes from a product in 8 bits. It needs no Gram matrix.
+    """
+
+    name = "shortlist-omp"
+    goals = ("sparsity", "positive")
+    trusted = True
+
+    def solve(self, signals: Array, atoms: Array, goal: Goal, context: Context) -> Codes:
+        assert goal.sparsity is not None
+        return primitives.shortlist_omp(signals, atoms, goal.sparsity, goal.positive)
+
+
 @dlbench.hookimpl
 def dlbench_coders() -> list[type[dlbench.Coder]]:
-    return [Omp, Ols, Threshold]
+    return [Omp, Ols, Threshold, ShortlistOmp]

@@ -68,7 +68,7 @@ class Classification(dlbench.Task):
             estimate = bench.code(learned.dictionary, test, self.sparsity).estimate
             errors.append(np.square(problem.test - estimate).sum(axis=1))
         # Where several classes tie for a signal, each is as likely to be the answer.
-        best = errors == np.min(errors, axis=0)
+        best = np.equal(errors, np.min(errors, axis=0))
         right = classes[:, None] == problem.extras["test_classes"]
         accuracy = np.mean((best & right).sum(axis=0) / best.sum(axis=0))
         return Outcome({"accuracy": accuracy, "n_train": len(owners), "n_test": len(test)})

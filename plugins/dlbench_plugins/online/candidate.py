@@ -1,7 +1,7 @@
 """One dictionary of the mini-batch learner, which may train several and keep the best."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +31,18 @@ LASSO_OPTIMISM = 3
 
 BLAMED = 2.5
 """An atom is suspect if the mean error of its signals is this many times the median atom's."""
+
+_STATE = (
+    "atoms",
+    "axes",
+    "sums",
+    "sparsity",
+    "resists_outliers",
+    "levels_off",
+    "error",
+    "batches",
+    "score",
+)
 
 
 @dataclass(frozen=True)
@@ -94,6 +106,25 @@ class Candidate:
         others = Dense.from_samples(_apart(signals, axes), n_atoms - len(axes), rng).atoms
         return cls(namespace(axes).concatenate([axes, others]), axes, sparsity, rules)
 
+    def state(self) -> dict[str, Any]:
+        """All that there is to know of it between two iterations."""
+        return {name: getattr(self, name) for name in _STATE}
+
+    @classmethod
+    def restored(cls, state: Mapping[str, Array], model: Array, rules: Rules) -> "Candidate":
+        """The candidate whose `state` this was, on the device of `model`."""
+        fit = cls(primitives.like(state["atoms"], model), model[:0], 0, rules)
+        for name in _STATE:
+            value = state[name]
+            setattr(fit, name, namespace(model).asarray(value) if value.ndim else value.item())
+        return fit
+
+    def counting_outliers(self) -> "Candidate":
+        """A copy in which huge signals count in full."""
+        rival = copy.deepcopy(self)
+        rival.resists_outliers = False
+        return rival
+
     def _caps(self, batch: Batch) -> Array:
         return (
             batch.caps
@@ -119,15 +150,20 @@ class Candidate:
         errors = energies(self.residual(batch, sparsity))
         return float(namespace(errors).minimum(errors, self._caps(batch)).sum())
 
-    def step(self, batch: Batch, kept: float) -> None:
-        """Multiply the running sums by `kept`, code the batch, and move the atoms."""
+    def step(self, batch: Batch, kept: float) -> Array:
+        """Multiply the running sums by `kept`, code the batch, and move the atoms.
+
+        Returns each signal's squared error, up to its cap.
+        """
         codes = self._rules.code(batch, self.atoms, self.sparsity)
         self.sums *= kept
-        self.atoms, error = self._descend(batch, codes)
+        self.atoms, errors = self._descend(batch, codes)
+        errors = namespace(errors).minimum(errors, self._caps(batch))
         self._recent += self.atoms
-        self.error, self.batches = kept * self.error + error, kept * self.batches + 1
+        self.error, self.batches = kept * self.error + errors.sum(), kept * self.batches + 1
+        return errors
 
-    def _descend(self, batch: Batch, codes: Codes) -> tuple[Array, Any]:
+    def _descend(self, batch: Batch, codes: Codes) -> tuple[Array, Array]:
         caps, positive = self._caps(batch), self._rules.positive_atoms
         if namespace(self.atoms) is not np:
             return descend_on_gpu(self.atoms, self.sums, batch.signals, caps, codes, positive)
@@ -174,12 +210,13 @@ class Candidate:
         rival._put(places[: len(rows)], _apart(batch.signals[rows], self.axes))
         return rival
 
-    def exchange(self, batch: Batch, bold: bool, from_residuals: bool) -> None:
+    def exchange(self, batch: Batch, bold: bool, from_residuals: bool, spans: int = 1) -> None:
         """Replace the atoms that are worth least, where new ones promise more.
 
         Worth is the error that losing an atom would add, so it has no scale and no preferred angle.
         Unless `bold`, only atoms that are worth next to nothing go. New atoms are the signals that
-        are represented worst or, `from_residuals`, the directions that residuals share.
+        are represented worst or, `from_residuals`, the directions that residuals share. The batch
+        may hold the worst signals of several, whose number is `spans`.
         """
         residual = self.residual(batch, self.sparsity)
         errors, caps = to_host(energies(residual)), to_host(self._caps(batch))
@@ -194,7 +231,7 @@ class Candidate:
         else:
             directions = self._rules.allowed(batch.signals[rows])
             gains, spare = _lasso_gains(residual, directions, rows, penalty), PENALISED * spare
-        limits = np.maximum(OPTIMISM * self.batches * gains, spare) if bold else 0.1 * spare
+        limits = np.maximum(OPTIMISM * self.batches / spans * gains, spare) if bold else 0.1 * spare
         if not from_residuals and penalty is None:
             signals = _apart(batch.signals[rows], self.axes)
             # A huge signal of which only a trace is missed would just repeat its own atom.

@@ -13,7 +13,7 @@ _TINY = np.finfo(np.float64).tiny
 def descend_on_gpu(
     atoms: Array, sums: Array, signals: Array, caps: Array, codes: Codes, positive: bool
 ) -> tuple[Array, Array]:
-    """As `damped_update.descend` with every entry known. The error stays on the device."""
+    """As `damped_update.descend` with every entry known. The errors stay on the device."""
     xp = primitives.namespace(atoms)
 
     def with_values(values: Array) -> Codes:
@@ -33,4 +33,4 @@ def descend_on_gpu(
     damping = xp.where(use > 0, xp.maximum(sums[USE] / OVERSHOOT, use / LONGEST_STEP), np.inf)
     moved = (atoms + pulls / damping[:, None]).astype(atoms.dtype)
     atoms = primitives.unit_rows_or(moved.clip(0) if positive else moved, atoms)
-    return atoms, xp.minimum(left, caps).sum()
+    return atoms, left

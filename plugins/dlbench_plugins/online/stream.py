@@ -1,7 +1,8 @@
 """The batches that the mini-batch learner sees."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,11 +31,21 @@ class Batch(NamedTuple):
 class Source(NamedTuple):
     """All the signals, and how to draw from them."""
 
-    signals: Array
+    signals: Any
     mask: Array | None
     n_atoms: int
     may_rescale: bool
     """Whether scaling a signal only scales its code and its error, as it does with no penalty."""
+    centre: Array | None = None
+    """What is taken off every signal, if the dictionary has a bias."""
+
+
+def median_of(signals: Any, mask: Array | None) -> Array:
+    """About each feature's median, which rare huge signals cannot move as they would the mean."""
+    rows = slice(None, None, len(signals) // 1024 + 1)
+    sample = primitives.like(signals[rows], signals[:0])
+    known = np.ma.array(to_host(sample), mask=False if mask is None else ~mask[rows])
+    return primitives.like(np.ma.median(known, axis=0).filled(0), sample)
 
 
 class Pool:
@@ -54,10 +65,13 @@ class Pool:
             taken = (np.sort(starts)[:, None] + np.arange(run)).ravel()
             taken = taken[taken < len(signals)]
             signals, mask = signals[taken], None if mask is None else mask[taken]
-        self.signals, self.mask = primitives.like(signals, signals), mask
+        self.signals, self.mask = primitives.like(signals[:], signals[:0]), mask
         if mask is not None:  # a signal that becomes an atom needs a guess at what is unknown
             means = self.signals.sum(axis=0, dtype=np.float64) / mask.sum(axis=0).clip(1)
             self.signals = self.signals + ~mask * means.astype(self.signals.dtype)
+        if source.centre is not None:
+            own = None if self.is_whole else self.signals  # a part is a copy already
+            self.signals = namespace(self.signals).subtract(self.signals, source.centre, out=own)
         self.energies = to_host(energies(self.signals))
         self.cap = _cap(self.energies, most)
 
@@ -74,35 +88,68 @@ class Pool:
         xp = namespace(self.signals)
         signals = xp.concatenate([self.signals[strongest], self.signals[sample] * scale])
         mask = None if self.mask is None else self.mask[np.concatenate([strongest, sample])]
-        return Batch(signals, xp.full(len(signals), np.inf), mask)
-
-    def batches(self, size: int, rng: np.random.Generator) -> Iterator[Batch]:
-        """Yield shuffled batches: without end if the pool is all the data, or else for one pass.
-
-        Strong signals are drawn more often, and scaled down to match: the objective is the same,
-        and less time goes to signals that hardly count in it.
-        """
-        pool, counted = self.signals, np.minimum(self.energies, self.cap)
-        odds = (counted / (counted.max() or 1) + 1e-24) ** (0.25 if self.source.may_rescale else 0)
-        xp, ends = namespace(pool), np.cumsum(odds)
-        scales, caps = primitives.like(odds[:, None] ** -0.5, pool), xp.asarray(self.cap / odds)
-        while True:
-            marks = (np.arange(len(pool)) + rng.random()) * (ends[-1] / len(pool))
-            picks = xp.asarray(rng.permutation(np.searchsorted(ends[:-1], marks)))
-            for part in xp.array_split(picks, max(len(pool) // size, 1)):
-                drawn = pool.take(part, axis=0)
-                drawn *= scales.take(part, axis=0)
-                mask = None if self.mask is None else self.mask[part]
-                yield Batch(drawn, caps.take(part), mask)
-            if not self.is_whole:
-                return
+        caps = self.cap * np.repeat([1, scale**2], [len(strongest), len(sample)])
+        return Batch(signals, xp.asarray(caps), mask)
 
 
-def batches(pool: Pool, size: int, rng: np.random.Generator) -> Iterator[Batch]:
-    """Batches without end, starting with this pool of the signals."""
-    while True:
-        yield from pool.batches(size, rng)
-        pool = Pool(pool.source, rng)
+class Stream:
+    """Shuffled batches without end. A pool that is not all the data is left after one pass.
+
+    Strong signals are drawn more often, and scaled down to match: the objective is the same, and
+    less time goes to signals that hardly count in it.
+    """
+
+    def __init__(self, source: Source, size: int, rng: np.random.Generator) -> None:
+        self._source, self._size, self._rng = source, size, rng
+        self._rng_before: dict[str, Any] = {}
+        self._fill()
+        self._shuffle()
+
+    def _fill(self) -> None:
+        self._rng_before["pool"] = self._rng.bit_generator.state
+        self.pool = pool = Pool(self._source, self._rng)
+        counted, power = np.minimum(pool.energies, pool.cap), 0.25 * self._source.may_rescale
+        odds = (counted / (counted.max() or 1) + 1e-24) ** power
+        self._ends, self._caps = np.cumsum(odds), namespace(pool.signals).asarray(pool.cap / odds)
+        self._scales = primitives.like(odds[:, None] ** -0.5, pool.signals)
+
+    def _shuffle(self) -> None:
+        self._rng_before["pass"] = self._rng.bit_generator.state
+        count, xp = len(self._ends), namespace(self._caps)
+        marks = (np.arange(count) + self._rng.random()) * (self._ends[-1] / count)
+        picks = xp.asarray(self._rng.permutation(np.searchsorted(self._ends[:-1], marks)))
+        self._parts, self._taken = xp.array_split(picks, max(count // self._size, 1)), 0
+
+    def __next__(self) -> Batch:
+        if self._taken == len(self._parts):
+            if not self.pool.is_whole:
+                self._fill()
+            self._shuffle()
+        part, self._taken = self._parts[self._taken], self._taken + 1
+        drawn = self.pool.signals.take(part, axis=0)
+        drawn *= self._scales.take(part, axis=0)
+        mask = None if self.pool.mask is None else self.pool.mask[part]
+        return Batch(drawn, self._caps.take(part), mask)
+
+    def at_least(self, count: int) -> Array:
+        """The signals of as many batches as it takes to have `count`, or as many as there are."""
+        parts = [next(self).signals]
+        while sum(map(len, parts)) < min(count, len(self._source.signals)):
+            parts.append(next(self).signals)
+        return namespace(parts[0]).concatenate(parts)
+
+    def state(self) -> dict[str, Any]:
+        """The pool and its order are made again from the generator, as it was before each."""
+        rng = json.dumps(self._rng_before | {"now": self._rng.bit_generator.state})
+        return {"rng": rng, "taken": self._taken}
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        rng = json.loads(str(state["rng"]))
+        self._rng.bit_generator.state = rng["pool"]
+        self._fill()
+        self._rng.bit_generator.state = rng["pass"]
+        self._shuffle()
+        self._rng.bit_generator.state, self._taken = rng["now"], int(state["taken"])
 
 
 def _cap(strengths: Array, most: float) -> float:
