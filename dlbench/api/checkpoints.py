@@ -16,11 +16,11 @@ from dlbench.core import archive, digests, parameters
 from dlbench.core.errors import InputError
 from dlbench.core.file_rows import FileRows
 from dlbench.core.interfaces import Context, Learner
-from dlbench.kernels.arrays import to_host
+from dlbench.kernels.arrays import on_gpu, to_host
 from dlbench.plugin.fingerprint import Sources
 
 EVERY_SECONDS = 30.0
-_TERMS = "learner", "settings", "code", "seed", "signals"
+_TERMS = "learner", "settings", "device", "code", "seed", "signals"
 
 
 class Checkpoint:
@@ -41,7 +41,7 @@ class Checkpoint:
         learner, context, sources = self._learner, self._context, Sources()
         data = [_digest(x) for x in (self._signals, context.init, context.mask) if x is not None]
         code = sources.core(), sources.of_plugin(learner)
-        terms = learner.name, parameters.values(learner), code, self._seed, data
+        terms = learner.name, parameters.values(learner), on_gpu(self._signals), code, self._seed, data
         return {name: digests.digest(term) for name, term in zip(_TERMS, terms, strict=True)}
 
     def context(self) -> Context:

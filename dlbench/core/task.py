@@ -64,10 +64,10 @@ class Problem:
 
     def digest(self) -> str:
         """A digest of all its data."""
-        return digests.digest([digest_of(x) for x in self.members()])
+        return digests.digest([_digest_of(x) for x in self.members()])
 
 
-def digest_of(value: Any) -> Any:
+def _digest_of(value: Any) -> Any:
     """Plain data that stands for an array, a handle or a number."""
     if isinstance(value, FileRows | Downstream):
         return value.digest()

@@ -28,7 +28,8 @@ GRAM_SHARE = 0.25
 CODING_BLOCKS, RECODING_BLOCKS = 1 << 16, 1 << 9
 """The most blocks of `block_omp`. Few signals need recoding, and even an idle block takes time."""
 
-# The costs that decide between two routes, in seconds on an H100. Either gives the same codes.
+# The costs that decide between two routes, in seconds, estimated from an H100's data sheet and not
+# measured. Either route gives the same codes.
 BYTE, PRODUCT, HALF_PRODUCT = 2e-13, 4e-14, 3.5e-15
 """Reading a byte through the cache, and a multiply-add in float32 and in float16."""
 SCREENED_STEP, SCREENED_LAUNCHES = 6e-9, 4.5e-5
