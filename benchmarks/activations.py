@@ -125,4 +125,4 @@ def large_file() -> None:
 
 
 if __name__ == "__main__":
-    main(sooner, step, atoms, large_file)
+    main(atoms, large_file, sooner, step)  # a child's peak memory starts at its parent's

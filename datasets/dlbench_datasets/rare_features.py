@@ -19,7 +19,7 @@ class RareFeatures(dlbench.Dataset):
 
     name = "rare-features"
     synthetic = True
-    reference = "after Chanin and Garriga-Alonso, SynthSAEBench, 2026"
+    reference = "a small set in the manner of SynthSAEBench"
     n_features: Count = 256
     """The length of a signal."""
     n_planted: Count = 4096

@@ -41,7 +41,14 @@ class Checkpoint:
         learner, context, sources = self._learner, self._context, Sources()
         data = [_digest(x) for x in (self._signals, context.init, context.mask) if x is not None]
         code = sources.core(), sources.of_plugin(learner)
-        terms = learner.name, parameters.values(learner), on_gpu(self._signals), code, self._seed, data
+        terms = (
+            learner.name,
+            parameters.values(learner),
+            on_gpu(self._signals),
+            code,
+            self._seed,
+            data,
+        )
         return {name: digests.digest(term) for name, term in zip(_TERMS, terms, strict=True)}
 
     def context(self) -> Context:

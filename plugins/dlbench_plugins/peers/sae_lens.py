@@ -31,6 +31,7 @@ class _SaeLens(dlbench.Learner):
     goals: ClassVar[tuple[str, ...]] = ("sparsity", "positive", "bias")
     dtypes = ("float32",)
     takes_file_rows = True
+    tuned_on = ("activations", "rare-features")
     n_atoms: Count = 256
     """How many latents the autoencoder has."""
     sparsity: Count = 8
@@ -41,8 +42,11 @@ class _SaeLens(dlbench.Learner):
     """The signals in a batch."""
     rate: Amount = 3e-3
     """Adam's learning rate, at its highest."""
-    dead_after: Count = 1000
-    """A latent that has not fired for this many batches is trained by the auxiliary loss."""
+    dead_after: Count = 100
+    """A latent that has not fired for this many batches is trained by the auxiliary loss.
+
+    The library's own default, 1000, is meant for far longer runs.
+    """
     positive: bool = True
     """An autoencoder's codes are always positive, so it is skipped if this is false."""
     bias: bool = True
