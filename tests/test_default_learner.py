@@ -45,7 +45,7 @@ def test_a_step_is_the_parallel_aksvd_step_damped_by_earlier_use(rng):
     rates = np.minimum(OVERSHOOT / (earlier + use), LONGEST_STEP / use)[:, None]
     assert_allclose(found, reference.unit(atoms + rates * ((weights * x).T @ residual)))
     assert_allclose(sums, [earlier + use, np.minimum(weights * x**2, cap).sum(axis=0)])
-    assert left == pytest.approx(np.minimum(errors, cap).sum()) and weights[0] < 0.01
+    assert left == pytest.approx(errors) and weights[0] < 0.01
 
 
 def test_the_cap_is_a_multiple_of_the_capped_mean(rng):

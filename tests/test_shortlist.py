@@ -65,7 +65,9 @@ def test_the_learner_of_large_dictionaries_finds_planted_atoms(all_are_large, rn
         dlbench.learn(signals, n_atoms=210, sparsity=4 + (kind == "offset"), threads=n)
         for n in (1, 2)
     )
-    assert np.mean(abs(data.planted @ first.atoms.T).max(axis=1) > 0.95) > 0.97
+    # Beside an atom for the offset, no other needs a part along it.
+    planted = reference.unit(data.planted - (kind == "offset") * data.planted.mean(axis=1)[:, None])
+    assert np.mean(abs(planted @ first.atoms.T).max(axis=1) > 0.95) > 0.97
     assert_array_equal(first.atoms, second.atoms)
 
 
@@ -75,5 +77,5 @@ def test_features_too_rare_for_any_batch_get_atoms(all_are_large, rng):
     picks[is_rare, 0] = rng.integers(100, 120, is_rare.sum())
     signals = sum(features[x] * rng.uniform(0.5, 1.5, (count, 1)) for x in picks.T)
     signals = np.float32(signals + 0.01 * rng.standard_normal(signals.shape))
-    found = dlbench.learn(signals, n_atoms=130, sparsity=3, positive=True)
+    found = dlbench.learn(signals, n_atoms=130, sparsity=3, positive=True, iterations=200)
     assert ((features @ found.atoms.T).max(axis=1) > 0.9).all()

@@ -11,6 +11,8 @@ from contextlib import suppress
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from PIL import Image
+from scipy.spatial.distance import cdist
 
 import dlbench
 from conftest import invoke
@@ -63,6 +65,8 @@ def test_any_rows_of_shards_are_those_of_the_array(shards, signals, rng):
         assert_array_equal(part.only(range(1, len(part))), expected[1:])
     with pytest.raises(IndexError):
         rows[np.array([900])]
+    with pytest.raises(TypeError):
+        list(rows)
 
 
 @pytest.mark.parametrize("kind", ["bfloat16", "float16", "float32", "float64"])
@@ -132,6 +136,29 @@ def test_no_held_out_row_is_trained_on(tmp_path, signals, rng):
     train, test = streamed_split.split(dlbench.open_rows(tmp_path), None, 200, rng)
     assert len(train) == 700 and 100 < len(test) < 150
     assert not {*map(bytes, train[:])} & {*map(bytes, test)}
+
+
+def test_near_copies_are_not_held_out(tmp_path, rng):
+    twins = np.tile(rng.standard_normal((500, 20)), (4, 1)) + 1e-5 * rng.standard_normal((2000, 20))
+    np.save(
+        tmp_path / "x.npy", 1000 + np.c_[twins, rng.standard_normal((2000, 20))].reshape(-1, 20)
+    )
+    train, test = streamed_split.split(dlbench.open_rows(tmp_path), None, 400, rng)
+    assert 190 <= len(test) <= 210 and cdist(test, train[:]).min() > 1
+
+
+def test_a_smaller_training_set_comes_from_every_shard(tmp_path, rng):
+    for number in range(4):
+        np.save(tmp_path / f"{number}.npy", number + 0.1 * rng.random((2000, 9)))
+    train, _ = streamed_split.split(dlbench.open_rows(tmp_path), 1500, 80, rng)
+    assert len(train) == 1500 and np.bincount(train[:][:, 0].astype(int), minlength=4).min() > 250
+
+
+def test_a_picture_among_shards_does_not_take_their_place(shards, tmp_path):
+    Image.new("L", (40, 40)).save(shards / "loss.png")
+    line = "learn", shards, "-o", tmp_path / "out.npz", "--set", "iterations=1"
+    assert "Pass --signals-in rows" in (done := invoke(*line)).output and done.exit_code == 1
+    assert "Read 900 signals" in invoke(*line, "--signals-in", "rows").output
 
 
 def test_neither_a_run_nor_its_parcels_hold_the_file(tmp_path, rng, no_report, monkeypatch):

@@ -93,7 +93,7 @@ def learn(
             validation.same_features(signals, external.shape, "external")
             context = learner_loop.with_external(context, like(external, working), seed)
         if checkpoint is not None:
-            saved = Checkpoint(Path(checkpoint), learner, seed, working, context)
+            saved = Checkpoint(Path(checkpoint).expanduser(), learner, seed, working, context)
             context, progress = saved.context(), saved.counting(progress)
         dictionary = learner_loop.train(learner, working, context, progress)
         if on_gpu(working) == on_gpu(signals):

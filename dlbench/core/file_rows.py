@@ -68,6 +68,11 @@ class FileRows:
         """(n_signals, n_features)."""
         return len(self), self._n_features
 
+    @property
+    def nbytes(self) -> int:
+        """How many bytes the rows take in their files."""
+        return len(self) * self._n_features * self._on_disk.itemsize
+
     def __len__(self) -> int:
         return int(self._ends[-1]) if self._extents else 0
 
@@ -87,6 +92,8 @@ class FileRows:
         """A handle to just these runs of rows."""
         size, extents = self._n_features * self._on_disk.itemsize, []
         for run in runs:
+            if run.step != 1 or not 0 <= run.start <= run.stop <= len(self):
+                raise IndexError(f"{run} is no run of consecutive rows among {len(self)}.")
             first, last = np.searchsorted(self._ends, [run.start, run.stop - 1], "right")
             for extent, end in zip(self._extents[first : last + 1], self._ends[first:].tolist()):  # noqa: B905
                 start = max(run.start, end - extent.length)
@@ -98,7 +105,7 @@ class FileRows:
     def __getitem__(self, rows: slice | Array) -> Array:
         wanted = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.array(rows)
         if wanted.ndim != 1 or wanted.dtype.kind not in "iu":
-            raise IndexError("FileRows takes a slice, or a vector of row numbers.")
+            raise TypeError("FileRows takes a slice, or a vector of row numbers.")
         if len(wanted) and not 0 <= wanted.min() <= wanted.max() < len(self):
             raise IndexError(f"Row numbers must lie from 0 to {len(self) - 1}.")
         found = np.empty((len(wanted), self._n_features), self._on_disk)

@@ -35,7 +35,7 @@ from .signal_files import SignalTable
 
 MAX_TOTAL_PIXELS = 10**9
 STREAMED_BYTES = 1 << 26
-"""A larger .npy file of signals is read a part at a time, as shards are."""
+"""Signals of more bytes than this are read a part at a time."""
 
 
 def _pages(path: Path, notify: Callable[[str], None]) -> Iterator[tuple[str, image_files.Page]]:
@@ -129,7 +129,7 @@ class SignalFile(Dataset):
     def stream(
         self, n_train: int | None, n_test: int, patch_shape: Shape, rng: np.random.Generator
     ) -> Signals:
-        if isinstance(self.rows, FileRows):
+        if isinstance(self.rows, FileRows) and self.rows.nbytes > STREAMED_BYTES:
             return Signals(*streamed_split.split(self.rows, n_train, n_test, rng))
         return self.signals(n_train or len(self.rows), n_test, patch_shape, rng)
 
@@ -203,12 +203,13 @@ def open_data(
         )
     array, labels = None, None if labels is None else str(labels)
     is_plain = labels is None and channel_axis == "auto" and signals_in in (None, "rows")
-    if _holds_shards(path) and not is_plain:
+    has_shards = _holds_shards(path, bool(signals_in or variable), notify)
+    if has_shards and not is_plain:
         raise InputError(
             f"{path} is read with a signal in each row, so it takes no --labels, --channel-axis "
             "or --signals-in columns."
         )
-    if _holds_shards(path) or (is_plain and not patch_sides and _is_large_matrix(path, signals_in)):
+    if has_shards or (is_plain and not patch_sides and _is_large_matrix(path, signals_in)):
         return _signals(path, SignalTable(shards.open_rows(path, variable), None, None), notify)
     if suffix in signal_files.SUFFIXES:
         ignored = [ignore_columns] if isinstance(ignore_columns, str) else ignore_columns
@@ -235,11 +236,21 @@ def open_data(
     return ImageFiles(path, notify)
 
 
-def _holds_shards(path: Path) -> bool:
+def _holds_shards(path: Path, asked: bool, notify: Callable[[str], None]) -> bool:
+    """Whether to read shards. In a folder that also has pictures, the user may have `asked` to."""
     if not path.is_dir():
         return path.suffix.lower() == shard_headers.SAFETENSORS
-    media = files_under(path, (*image_files.SUFFIXES, array_files.WAV))
-    return not media and bool(files_under(path, shards.SUFFIXES))
+    media = len(files_under(path, (*image_files.SUFFIXES, array_files.WAV)))
+    arrays = len(files_under(path, shards.SUFFIXES))
+    if asked or not media or not arrays:
+        return arrays > 0
+    remedy = "Pass --signals-in rows to read those as shards of signals."
+    if arrays > media:
+        raise InputError(
+            f"{path} holds pictures or recordings, but more .npy or .safetensors files. {remedy}"
+        )
+    notify(f"Left out: the .npy and .safetensors files of {path}. {remedy}")
+    return False
 
 
 def _is_large_matrix(path: Path, signals_in: str | None) -> bool:

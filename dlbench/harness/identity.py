@@ -96,7 +96,7 @@ class Problems:
 
 
 def _size(problem: Problem) -> int:
-    return sum(getattr(value, "nbytes", 0) for value in problem.members())
+    return sum(x.nbytes for x in problem.members() if isinstance(x, np.ndarray))
 
 
 def _origin(dataset: Dataset, sources: fingerprint.Sources, known: Registry) -> str | None:

@@ -30,7 +30,7 @@ class MiniBatch(CodingLearner):
 
     name = "mini-batch"
     reference = "after Mairal and others, Online dictionary learning for sparse coding, 2009"
-    tuned_on = ("photos", "planted")
+    tuned_on = ("photos", "planted", "activations", "rare-features")
     goals = ("sparsity", "penalty", "positive", "mask", "bias")
     devices = ("cpu", "gpu")
     takes_init = True

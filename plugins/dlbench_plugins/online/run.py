@@ -53,7 +53,8 @@ class Run:
         self._size = learner.batch_size or usual * (1 if by_sparsity else 2)
         self._rules = Rules(self._code, learner.penalty, learner.positive_atoms)
         self._bias = median_of(signals, context.mask) if learner.bias else None
-        source = Source(signals, context.mask, n_atoms, by_sparsity, self._bias)
+        least_rows = self._size if self._is_large else 0
+        source = Source(signals, context.mask, n_atoms, by_sparsity, self._bias, least_rows)
         self._stream = stream = Stream(source, self._size, context.rng)
         self.iteration = 0
         self._period = 8 if self._is_large else 4

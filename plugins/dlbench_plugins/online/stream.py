@@ -38,6 +38,8 @@ class Source(NamedTuple):
     """Whether scaling a signal only scales its code and its error, as it does with no penalty."""
     centre: Array | None = None
     """What is taken off every signal, if the dictionary has a bias."""
+    least_rows: int = 0
+    """The fewest signals that a pool may have."""
 
 
 def median_of(signals: Any, mask: Array | None) -> Array:
@@ -61,7 +63,11 @@ class Pool:
         self.is_whole = len(signals) <= rows
         if not self.is_whole:
             run = max(rows // 2048, 1)
-            starts = rng.choice(-(-len(signals) // run), min(512, rows), replace=False) * run
+            runs, wanted = (
+                -(-len(signals) // run),
+                max(min(512, rows), -(-source.least_rows // run)),
+            )
+            starts = rng.choice(runs, min(wanted, runs), replace=False) * run
             taken = (np.sort(starts)[:, None] + np.arange(run)).ravel()
             taken = taken[taken < len(signals)]
             signals, mask = signals[taken], None if mask is None else mask[taken]

@@ -50,6 +50,9 @@ FIRST_SHARE, MOST_TAKEN = 0.3, 16
 """The share of a code that the first list gives, and the most atoms that any list gives."""
 MOST_TRIED, LEAST_LEFT = 300, 0.2
 """A list is given up after this many fresh scores, or when this share of its residual is left."""
+LEAST_PART = 0.2
+"""It is also given up after an atom so near the others that its correlation is under this share of
+its coefficient, since the refit has then changed the residual far more than the list knows."""
 FAINT = 6 * NOISE
 """If no atom scores higher, the screen cannot tell the atoms apart."""
 
@@ -195,6 +198,8 @@ def _take_round(block: _Block, work: Array, signal: int, chosen: int, row: int) 
         )
         round_to_bytes(block.residuals, signal, norm, block.rounded[row])
         left -= (part / norm) ** 2
+        if abs(part) < LEAST_PART * abs(at(work, COEFFICIENTS, chosen - 1)):
+            break
     return chosen, GOING
 
 
