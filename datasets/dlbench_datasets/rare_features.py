@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.sparse
 
 import dlbench
 from dlbench import Amount, Array, Count, Signals, primitives
@@ -38,6 +37,8 @@ class RareFeatures(dlbench.Dataset):
         return Signals(train, test, planted=features)
 
     def _mix(self, features: Array, count: int, rng: np.random.Generator) -> Array:
+        import scipy.sparse
+
         odds = np.arange(1, self.n_planted + 1) ** -float(self.exponent)
         firings = rng.binomial(count, np.minimum(self.n_active * odds / odds.sum(), 1))
         rows = np.concatenate([rng.choice(count, n, replace=False) for n in firings])

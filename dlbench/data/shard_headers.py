@@ -63,7 +63,7 @@ def _of_npy(path: Path) -> Header:
         reader = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
         shape, by_columns, dtype = reader(file)
         if dtype.hasobject:
-            raise InputError("it holds pickled Python objects, which are never loaded.")
+            raise ValueError("it holds pickled Python objects, which are never loaded")
         return Header(shape, dtype.str, file.tell(), by_columns)
 
 
