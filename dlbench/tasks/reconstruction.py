@@ -24,7 +24,6 @@ from dlbench.core.outcome import Outcome
 from dlbench.core.parameters import Count
 from dlbench.core.structures import Dense
 from dlbench.core.task import Cut, Problem, SignalCount, Task
-from dlbench.data import streamed_split
 from dlbench.kernels.arrays import like, to_host, unit_rows
 
 from . import scoring
@@ -139,6 +138,8 @@ class Reconstruction(Task):
 
     def validation(self, dataset: Dataset, seed: int, cut: Cut) -> Problem:
         """It has neither the model nor the planted features, so tuning goes by FVU."""
+        from dlbench.data import streamed_split  # the readers of files are slow to import
+
         problem = self.prepare(dataset, seed)
         if not isinstance(problem.train, FileRows):
             return Reconstruction.prepare(self, cut(problem.train, problem.patch_shape), seed)
