@@ -201,7 +201,7 @@ def test_the_suite_runs_on_a_real_model(text, tmp_path, no_report):
     table = table.set_index("algorithm")
     assert (table["status"] == "ok").all() and table["loss_recovered"].between(0.5, 1.1).all()
     assert table.at["sae-topk", "own_fvu"] > table.at["sae-topk", "fvu"]
-    assert json.loads(table.at["sae-topk", "tuned"]).keys() == {"rate"}
+    assert json.loads(table.at["sae-topk", "tuned"]).keys() == {"rate", "dead_after"}
 
 
 @pytest.mark.parametrize(
