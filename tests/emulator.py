@@ -68,7 +68,8 @@ def _lifted(function, host_allowed=False):
         options = {name: _unwrap(value) for name, value in options.items()}
         if function.__name__.endswith("etitem__"):  # CuPy uploads indices that are on the host
             arguments = arguments[0], _uploaded(arguments[1]), *arguments[2:]
-        result = function(*_unwrap(arguments, host_allowed), **options)
+        with np.errstate(all="ignore"):  # a card raises no warning
+            result = function(*_unwrap(arguments, host_allowed), **options)
         _count(function.__name__.strip("_"), arguments, result)
         return _wrap(result)
 
