@@ -9,6 +9,7 @@ table = dlbench.run(
     algorithms=["mini-batch", "ak-svd", "sbo"],
     settings={"n_train": 4000, "sparsity": [4, 8], "ak-svd.iterations": 20},
     seeds=2,
+    device="cpu",
 )
 assert (table["status"] == "ok").all(), table["reason"]
 means = table.groupby(["sparsity", "algorithm"])[["rmse", "learn_seconds", "coherence"]].mean()

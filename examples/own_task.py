@@ -37,7 +37,11 @@ class Compression(dlbench.Task):
 
 if __name__ == "__main__":
     table = dlbench.run(
-        tasks=Compression, algorithms=["dct", "mini-batch"], settings={"bits": [4, 6, 8]}, seeds=2
+        tasks=Compression,
+        algorithms=["dct", "mini-batch"],
+        settings={"bits": [4, 6, 8]},
+        seeds=2,
+        device="cpu",
     )
     assert (table["status"] == "ok").all(), table["reason"]
     print(table.groupby(["settings", "algorithm"])["snr"].mean())
