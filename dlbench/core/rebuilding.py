@@ -7,7 +7,7 @@ from typing import Any
 
 from dlbench.kernels.arrays import Array
 
-from .autoencoder import Autoencoder
+from . import autoencoder  # noqa: F401  (importing it registers its structure)
 from .dictionary import Dictionary, flattened, holds_floats, structures
 from .errors import Unavailable
 from .structures import Dense
@@ -41,11 +41,13 @@ def _class_of(flat: Mapping[str, Array]) -> type[Dictionary]:
     """The class that the arrays name. Their module tells apart classes that share the name."""
     name = str(flat["structure"])
     classes = structures.get(name, {})
-    module = str(flat.get(".module", (Autoencoder if name == "autoencoder" else Dense).__module__))
-    if module in classes:
-        return classes[module]
-    if ".module" not in flat:
+    if ".module" not in flat:  # as `flattened` saves our own classes
+        for module, cls in classes.items():
+            if module.startswith("dlbench."):
+                return cls
         raise ValueError(f"its structure {name!r} is unknown")
+    if (module := str(flat[".module"])) in classes:
+        return classes[module]
     moved = [cls for cls in classes.values() if cls.__name__ == str(flat[".class"])]
     if len(moved) == 1:  # as when a class from a notebook has gone into a file
         return moved[0]

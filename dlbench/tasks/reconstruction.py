@@ -156,7 +156,8 @@ class Reconstruction(Task):
             timed = snapshot is snapshots[-1] and not isinstance(dictionary, Autoencoder)
             shared = bench.code(snapshot.dictionary, test, goal, timed)
             point = {"iteration": snapshot.iteration, "seconds": snapshot.seconds}
-            curve.append(point | self._progress(snapshot.dictionary, shared, problem))
+            progress = self._progress(snapshot.dictionary, shared, problem)
+            curve.append(point | progress)
         scores = own_scores = _scores(shared, problem)
         own = shared
         if isinstance(dictionary, Autoencoder):
@@ -164,7 +165,7 @@ class Reconstruction(Task):
             codes = bench.time(lambda: dictionary.encode(test, limit), test)
             own = scoring.decoded(codes, dictionary, len(test), Goal(limit, positive=True))
             own_scores = _scores(own, problem)
-        numbers = self._progress(dictionary, shared, problem) | scores
+        numbers = progress | scores
         numbers |= {f"own_{name}": value for name, value in own_scores.items()}
         numbers |= {
             "own_unused": 1 - len(np.unique(own.codes.to_scipy().indices)) / own.codes.n_atoms,

@@ -62,7 +62,7 @@ def by_residuals(atoms: Array, sparsity: int, tolerance: float) -> BatchCoder:
     def code(batch: Array, indices: Array, values: Array) -> None:
         factors = np.zeros(len(atoms), atoms.dtype)
         code_directly(batch, atoms, _NO_STRIPS, factors, tolerance, indices, values)
-        _check(atoms, factors)
+        check_atoms(atoms, factors)
 
     return code
 
@@ -70,14 +70,14 @@ def by_residuals(atoms: Array, sparsity: int, tolerance: float) -> BatchCoder:
 def by_int16_screen(atoms: Array, sparsity: int, tolerance: float) -> BatchCoder:
     """Copy the atoms to 16 bits first, which makes each pass over them cheaper."""
     strips, factors = int16_panels(atoms)
-    _check(atoms, factors)
+    check_atoms(atoms, factors)
     return lambda batch, *codes: code_directly(batch, atoms, strips, factors, tolerance, *codes)
 
 
 def by_gram_matrix(atoms: Array, sparsity: int, tolerance: float) -> BatchCoder:
     """Form the Gram matrix first, which pays off over many signals."""
     unit, factors = normalised(atoms, atoms)
-    _check(atoms, factors)
+    check_atoms(atoms, factors)
     strips = panels(unit)
     gram = gram_matrix(unit, strips) if sparsity > 1 else unit[:0]
     return lambda batch, *codes: _code(batch, strips, factors, gram, tolerance, *codes)
@@ -86,7 +86,7 @@ def by_gram_matrix(atoms: Array, sparsity: int, tolerance: float) -> BatchCoder:
 ROUTES = {"residuals": by_residuals, "int16": by_int16_screen, "gram": by_gram_matrix}
 
 
-def _check(atoms: Array, factors: Array) -> None:
+def check_atoms(atoms: Array, factors: Array) -> None:
     """Raise `OutOfRange` for atoms that are not finite, or too large or small.
 
     `factors` holds their inverse norms, which usually settle this without reading the atoms.

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dlbench.kernels import ranges
 from dlbench.kernels.arrays import Array, like
 from dlbench.kernels.codes import Codes
 from dlbench.kernels.rounding import RESOLUTION
@@ -30,6 +29,7 @@ from .cholesky_step import (
     remove,
     workspaces,
 )
+from .dense_omp import check_atoms
 from .int8_screen import (
     BUCKETS,
     CHUNK,
@@ -82,8 +82,7 @@ def shortlist_omp(
     """The codes, and the rows of the signals that the screen or their precision could not serve."""
     atoms = readable(like(atoms, signals))
     screen = screen_of(atoms)
-    if not 1e-12 < screen.factors.min() <= screen.factors.max() < 1e12:
-        ranges.check(atoms, "atoms", atoms.dtype)
+    check_atoms(atoms, screen.factors)
     codes, statuses = Codes.empty(signals, sparsity, len(atoms)), np.empty(len(signals), np.uint8)
 
     def code(rows: slice) -> None:
