@@ -5,6 +5,7 @@ Importing this imports Numba, which is slow, so keep kernels in a module that `l
 
 from .kernels.cpu.updates.codes_by_atom import Users, fetch_ahead, index_users, on_parts, part_size
 from .kernels.simd.access import at, load, load_first, load_tile, prefetch, store
+from .kernels.simd.allocation import empty, zeros
 from .kernels.simd.blocks import (
     add_scaled,
     aligned,
@@ -37,6 +38,7 @@ __all__ = [
     "aligned",
     "at",
     "dot",
+    "empty",
     "exceeds",
     "fetch_ahead",
     "index_users",
@@ -63,4 +65,5 @@ __all__ = [
     "transpose",
     "widened",
     "zero",
+    "zeros",
 ]

@@ -77,10 +77,17 @@ def load_first(typing: Any, array: Any, row: Any, column: Any, count: Any) -> An
 
 @intrinsic
 def at(typing: Any, array: Any, row: Any, column: Any) -> Any:
-    """Return `array[row, column]`, without Numba's test for negative indices."""
+    """Return `array[row, column]`, without Numba's test for negative indices. Any layout works."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values, array.dtype))
+        if array.layout == "C":
+            return builder.load(_address(context, builder, signature, values, array.dtype))
+        place = [context.cast(builder, values[i], signature.args[i], types.intp) for i in (1, 2)]
+        items = context.make_array(array)(context, builder, values[0])
+        check = bool(config.BOUNDSCHECK)
+        return builder.load(
+            cgutils.get_item_pointer(context, builder, array, items, place, boundscheck=check)
+        )
 
     return array.dtype(array, row, column), emit
 

@@ -73,16 +73,15 @@ def multiply(left: Array, right: Array, column: int, out: Array, out_column: int
         # Past the end, the last row is simply computed again.
         i1, i2, i3 = min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
         i4, i5 = min(i0 + 4, last), min(i0 + 5, last)
-        a0, a1, a2, a3, a4, a5 = left[i0], left[i1], left[i2], left[i3], left[i4], left[i5]
         s0 = s1 = s2 = s3 = s4 = s5 = zero(right)
         for k in range(min(left.shape[1], len(right))):
             strip = load(right, k, column)
-            s0 += a0[k] * strip
-            s1 += a1[k] * strip
-            s2 += a2[k] * strip
-            s3 += a3[k] * strip
-            s4 += a4[k] * strip
-            s5 += a5[k] * strip
+            s0 += at(left, i0, k) * strip
+            s1 += at(left, i1, k) * strip
+            s2 += at(left, i2, k) * strip
+            s3 += at(left, i3, k) * strip
+            s4 += at(left, i4, k) * strip
+            s5 += at(left, i5, k) * strip
         store(out, i0, out_column, s0)
         store(out, i1, out_column, s1)
         store(out, i2, out_column, s2)
@@ -101,13 +100,14 @@ def multiply_twice(left: Array, first: Array, second: Array, out: Array, column:
     for i0 in range(0, len(left), ROWS):
         i1, i2, i3 = min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
         i4, i5 = min(i0 + 4, last), min(i0 + 5, last)
-        a0, a1, a2, a3, a4, a5 = left[i0], left[i1], left[i2], left[i3], left[i4], left[i5]
         s0 = s1 = s2 = s3 = s4 = s5 = t0 = t1 = t2 = t3 = t4 = t5 = zero(first)
         for k in range(min(left.shape[1], len(first))):
             x, y = load(first, k, 0), load(second, k, 0)
-            s0, t0, s1, t1 = s0 + a0[k] * x, t0 + a0[k] * y, s1 + a1[k] * x, t1 + a1[k] * y
-            s2, t2, s3, t3 = s2 + a2[k] * x, t2 + a2[k] * y, s3 + a3[k] * x, t3 + a3[k] * y
-            s4, t4, s5, t5 = s4 + a4[k] * x, t4 + a4[k] * y, s5 + a5[k] * x, t5 + a5[k] * y
+            a0, a1, a2 = at(left, i0, k), at(left, i1, k), at(left, i2, k)
+            a3, a4, a5 = at(left, i3, k), at(left, i4, k), at(left, i5, k)
+            s0, t0, s1, t1 = s0 + a0 * x, t0 + a0 * y, s1 + a1 * x, t1 + a1 * y
+            s2, t2, s3, t3 = s2 + a2 * x, t2 + a2 * y, s3 + a3 * x, t3 + a3 * y
+            s4, t4, s5, t5 = s4 + a4 * x, t4 + a4 * y, s5 + a5 * x, t5 + a5 * y
         for row, s, t in (
             (i0, s0, t0),
             (i1, s1, t1),

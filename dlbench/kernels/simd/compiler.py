@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,6 +12,7 @@ from typing import Any, cast
 import numba
 
 from .cache import KernelCache
+from .inlining import OPTIONS, KernelLibrary, inlined
 
 # The vector types extend Numba itself, so a kernel depends on them without naming them. The stamp
 # therefore covers every file under kernels/.
@@ -20,10 +22,25 @@ if numba.core.config.BOUNDSCHECK:
     _STAMP += "_checked"
 
 
+class _Pipeline(numba.core.compiler.Compiler):
+    """Numba's usual steps for a kernel, with the garbage collector paused."""
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = KernelLibrary(function.__qualname__)
+        self.state.library.enable_object_caching()
+        collecting = gc.isenabled()
+        gc.disable()  # it would walk the compiler's millions of objects again and again
+        try:
+            return super().compile_extra(function)
+        finally:
+            if collecting:
+                gc.enable()
+
+
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     function.__qualname__ += f"_{_STAMP}"  # Numba names the cache's files after this
-    compiled = numba.njit(function, nogil=True, error_model="numpy", fastmath={"contract"})
+    compiled = numba.njit(function, nogil=True, pipeline_class=_Pipeline, **OPTIONS)
     with suppress(RuntimeError):  # nowhere to write: compile in each process
         compiled._cache = KernelCache(function)  # as `enable_caching` does with Numba's own
     return cast(F, compiled)
@@ -34,5 +51,9 @@ def routine[F: Callable[..., Any]](function: F) -> F:
 
     It may not allocate arrays, because it is compiled without reference counting.
     """
-    options: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
-    return cast(F, numba.njit(function, error_model="numpy", fastmath={"contract"}, **options))
+    return cast(F, inlined(function, allocates=False))
+
+
+def allocator[F: Callable[..., Any]](function: F) -> F:
+    """As `routine`, for a function that allocates arrays. Only kernels and allocators call it."""
+    return cast(F, inlined(function, allocates=True))

@@ -18,7 +18,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 VECTOR_BYTES = 64
 TILE_BYTES = 4 * VECTOR_BYTES
@@ -145,15 +145,16 @@ def _define(on_floats: str, on_integers: Callable[[Any, Any, Any], Any], *operat
             return on_integers(builder, left, right)
         return getattr(builder, on_floats)(left, right, flags=["contract"])
 
-    apply = _lanewise(build)
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return build(builder, *_operands(context, builder, signature, values))
 
-    def choose(left, right):  # type: ignore[no-untyped-def]  # Numba wants the lambda's signature
-        if isinstance(left, Vector) or isinstance(right, Vector):
-            return lambda left, right: apply(left, right)
-        return None
+    def result_type(left: Any, right: Any) -> Vector | None:
+        return next((kind for kind in (left, right) if isinstance(kind, Vector)), None)
 
     for symbol in operators:
-        overload(symbol, jit_options={"forceinline": True})(choose)
+        type_callable(symbol)(lambda typing: result_type)
+        for kinds in (Vector, Vector), (Vector, types.Any), (types.Any, Vector):
+            lower_builtin(symbol, *kinds)(emit)
 
 
 _define("fadd", ir.IRBuilder.add, operator.add, operator.iadd)

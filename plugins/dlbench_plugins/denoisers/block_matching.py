@@ -5,6 +5,7 @@ import numpy as np
 from dlbench import Array
 from dlbench.simd import (
     at,
+    empty,
     exceeds,
     kernel,
     lanes_of,
@@ -39,8 +40,8 @@ def find_groups(
     the runs: `owns` has those of the reference patches, and `outside` those that are in no window.
     """
     lanes = lanes_of(items)
-    distances = np.empty((1, RUN * len(runs)), items.dtype)
-    places = np.empty(groups.shape[1] + 1, np.intp)
+    distances = empty((1, RUN * len(runs)), items.dtype)
+    places = empty(groups.shape[1] + 1, np.intp)
     for number in range(len(origins)):
         origin, places[0] = origins[number], owns[number]
         corner = origin + runs[owns[number] // RUN] + owns[number] % RUN

@@ -9,6 +9,7 @@ import numpy as np
 from dlbench import Array
 from dlbench.simd import (
     at,
+    empty,
     kernel,
     lanes_of,
     load,
@@ -19,6 +20,7 @@ from dlbench.simd import (
     store,
     transpose,
     zero,
+    zeros,
 )
 
 
@@ -113,14 +115,14 @@ def shrink_groups(
     """
     real, lanes, size, count = noisy.dtype, lanes_of(noisy), len(lines) * width, groups.shape[1]
     order, other = (count, size) if across else (size, count)
-    inverses = np.empty(order, real)
+    inverses = empty(order, real)
     long, wide = (size + 63) // 64 * 64, (count + 63) // 64 * 64
-    group, mean = np.zeros((count, long + 16), real), np.zeros((1, long), real)
-    flipped, inside = np.zeros((size, wide), real), np.zeros((1, width + 16), real)
+    group, mean = zeros((count, long + 16), real), zeros((1, long), real)
+    flipped, inside = zeros((size, wide), real), zeros((1, width + 16), real)
     inside[0, :width] = 1
-    factor = np.zeros((order, wide if across else long), real)
+    factor = zeros((order, wide if across else long), real)
     given = group if across else flipped
-    once, twice = np.zeros(given.shape, real), np.zeros(given.shape, real)
+    once, twice = zeros(given.shape, real), zeros(given.shape, real)
     shift = threshold * other
     first, second = real.type((1 + sharpness) * shift), real.type(sharpness * shift**2)
     for corners in groups:

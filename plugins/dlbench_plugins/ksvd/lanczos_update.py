@@ -5,7 +5,17 @@ from typing import Any
 import numpy as np
 
 from dlbench import Array, Codes
-from dlbench.simd import add_scaled, dot, fetch_ahead, index_users, kernel, routine, widened
+from dlbench.simd import (
+    add_scaled,
+    dot,
+    empty,
+    fetch_ahead,
+    index_users,
+    kernel,
+    routine,
+    widened,
+    zeros,
+)
 
 
 def update(residual: Array, atoms: Array, codes: Codes) -> tuple[Array, Codes]:
@@ -22,8 +32,8 @@ def _sweep(residual: Array, atoms: Array, values: Array, users: Any) -> None:
     `wanted` holds those signals' residuals, with the atom's own contribution added back.
     """
     size = residual.shape[1]
-    wanted = np.zeros((np.diff(users.starts).max(), atoms.shape[1]), atoms.dtype)
-    basis = np.empty((size + 1, atoms.shape[1]), atoms.dtype)
+    wanted = zeros((np.diff(users.starts).max(), atoms.shape[1]), atoms.dtype)
+    basis = empty((size + 1, atoms.shape[1]), atoms.dtype)
     for atom in range(len(atoms)):
         first, count = users.starts[atom], users.starts[atom + 1] - users.starts[atom]
         for i in range(count):
@@ -50,7 +60,7 @@ def _leading_direction(rows: Array, atoms: Array, atom: int, basis: Array) -> No
         energy += dot(rows, i, rows, i, width)
     if energy == 0:
         return
-    diagonal, beside, vector = np.zeros(most), np.zeros(most), np.ones(1)
+    diagonal, beside, vector = zeros(most, np.float64), zeros(most, np.float64), np.ones(1)
     basis[0] = 0
     for column in range(len(basis) - 1):  # nudged, since the atom may be a lesser singular vector
         basis[0, column] = atoms[atom, column] + 0.01 * np.cos(1.0 + column**2) / np.sqrt(width)
@@ -93,7 +103,7 @@ def _orthonormalise(basis: Array, row: int) -> float:
 @kernel
 def _top_eigenvector(diagonal: Array, beside: Array) -> Array:
     """Return the top eigenvector of the symmetric tridiagonal matrix with off-diagonal `beside`."""
-    matrix = np.zeros((len(diagonal), len(diagonal)))
+    matrix = zeros((len(diagonal), len(diagonal)), np.float64)
     for i in range(len(diagonal)):
         matrix[i, i] = diagonal[i]
         if i:

@@ -17,6 +17,7 @@ from dlbench.simd import (
     store,
     total,
     zero,
+    zeros,
 )
 
 from .step_sizes import CAPPED_USE, LONGEST_STEP, OVERSHOOT, USE
@@ -112,7 +113,7 @@ def _move(
 ) -> None:
     """Move some of the atoms, of which the first has the number `first`."""
     size, width, real = atoms.shape[1], residual.shape[1], atoms.dtype.type
-    pulls, use = np.zeros((len(atoms), width), real), np.zeros(len(atoms))
+    pulls, use = zeros((len(atoms), width), real), zeros(len(atoms), np.float64)
     for row in range(len(residual)):
         for k in range(values.shape[1]):
             rolled()

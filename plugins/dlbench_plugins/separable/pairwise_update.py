@@ -16,6 +16,7 @@ from dlbench.simd import (
     aligned,
     at,
     dot,
+    empty,
     fetch_ahead,
     index_users,
     kernel,
@@ -96,7 +97,7 @@ def _sweep(
 def _project(lines: Array, fixed: Array, other: Array, seen: Array) -> None:
     """Write to `seen`, for each coefficient, its patch times its atom of the fixed factor."""
     width, size = other.shape[1], len(lines) // len(other)
-    partners = np.empty((width, fixed.shape[1]), fixed.dtype)
+    partners = empty((width, fixed.shape[1]), fixed.dtype)
     for patch in range(len(other)):
         for slot in range(width):
             for column in range(0, fixed.shape[1], lanes_of(fixed)):
@@ -126,7 +127,7 @@ def _visit(
 ) -> None:
     """Refit one part's coefficients of `atom - 1`, then sum its update of `atom` in `target`."""
     users, width, size = Users(*index), values.shape[1], atoms.shape[1]
-    system = np.empty((width, width + 1))
+    system = empty((width, width + 1), np.float64)
     entry = first = users.starts[max(atom - 1, 0)]
     while entry < users.starts[atom]:
         fetch_ahead(values, users, entry)

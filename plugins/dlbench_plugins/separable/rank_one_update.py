@@ -1,9 +1,7 @@
 """The compiled update of 2DNS: a rank-one CP fit for each atom in turn."""
 
-import numpy as np
-
 from dlbench import Array, Codes, primitives
-from dlbench.simd import Users, add_scaled, dot, fetch_ahead, index_users, kernel
+from dlbench.simd import Users, add_scaled, dot, fetch_ahead, index_users, kernel, zeros
 
 from .rank_one import RankOne
 from .tksvd_update import alternate
@@ -32,7 +30,7 @@ def _sweep(
     tolerance: float,
 ) -> None:
     size = residuals.shape[1]
-    sums = np.zeros((1, 1, size), residuals.dtype)
+    sums = zeros((1, 1, size), residuals.dtype)
     for atom in range(len(atoms)):
         entries, own = range(users.starts[atom], users.starts[atom + 1]), atoms[atom : atom + 1]
         for entry in entries:

@@ -11,6 +11,7 @@ from dlbench.simd import (
     aligned,
     at,
     dot,
+    empty,
     fetch_ahead,
     index_users,
     kernel,
@@ -24,6 +25,7 @@ from dlbench.simd import (
     set_unit,
     store,
     widened,
+    zeros,
 )
 
 
@@ -109,10 +111,10 @@ def _take_off_others(
     height, sparsity, lanes = left.shape[1], values.shape[1], lanes_of(right)
     width, padded = signals.shape[1] // height, right.shape[1]
     lefts, rights = (
-        np.empty((height, sparsity), left.dtype),
-        np.empty((sparsity, padded), left.dtype),
+        empty((height, sparsity), left.dtype),
+        empty((sparsity, padded), left.dtype),
     )
-    others = np.empty((height, padded), left.dtype)
+    others = empty((height, padded), left.dtype)
     for i, entry in enumerate(range(users.starts[pair], users.starts[pair + 1])):
         fetch_ahead(signals, users, entry)
         fetch_ahead(values, users, entry)
@@ -135,7 +137,11 @@ def _take_off_others(
 def alternate(sums: Array, a: Array, b: Array, outer: Array) -> float:
     """Fit a, and then b, to the weighted sum of the users. Return how far their product moved."""
     old_a, old_b, moved = a.copy(), b.copy(), 0.0
-    mixed, new_a, new_b = np.zeros((len(a), len(b))), np.zeros(len(a)), np.zeros(len(b))
+    mixed, new_a, new_b = (
+        zeros((len(a), len(b)), np.float64),
+        zeros(len(a), np.float64),
+        zeros(len(b), np.float64),
+    )
     for part, i, j in np.ndindex(len(sums), len(a), len(b)):
         mixed[i, j] += sums[part, 0, i * len(b) + j]
     for i, j in np.ndindex(mixed.shape):

@@ -6,7 +6,7 @@ Complex vectors are held as their real parts above their imaginary parts, with o
 import numpy as np
 
 from dlbench import Array, primitives
-from dlbench.simd import kernel, multiply_wide
+from dlbench.simd import empty, kernel, multiply_wide, zeros
 
 RHO = 1.0
 """ADMM's weight on the gap between its two copies of the codes. Atoms have unit norm."""
@@ -58,11 +58,11 @@ def _admm(
 ) -> None:
     real, (frequencies, count, _), height = gains.dtype, tubes.shape, signals.shape[2]
     given, gaps = (
-        np.zeros((frequencies, 2 * height, LANES), real),
-        np.empty((2 * height, LANES), real),
+        zeros((frequencies, 2 * height, LANES), real),
+        empty((2 * height, LANES), real),
     )
     # `sums` is X + U, and `kept` the share of each tube that shrinking keeps. Z and U follow.
-    sums, kept = np.empty((frequencies, 2 * count, LANES), real), np.empty((2 * count, LANES), real)
+    sums, kept = empty((frequencies, 2 * count, LANES), real), empty((2 * count, LANES), real)
     centre, pull = np.empty_like(kept), np.empty_like(kept)
     for first in range(start, stop, LANES):
         lanes = min(LANES, stop - first)

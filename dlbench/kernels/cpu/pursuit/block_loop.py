@@ -8,6 +8,7 @@ import numpy as np
 
 from dlbench.kernels.arrays import Array
 from dlbench.kernels.simd.access import at, load, load_first, load_tile, prefetch, store
+from dlbench.kernels.simd.allocation import empty, zeros
 from dlbench.kernels.simd.compiler import kernel, routine
 from dlbench.kernels.simd.vectors import lanes_of, rolled, total, zero
 
@@ -58,33 +59,24 @@ def code_blocks(
     slots, length = 1 if len(atoms.gram) else size, (signals.shape[1] + lanes - 1) // lanes * lanes
     works = workspaces(slots, values)
     block = Block(
-        _rows(size, length, signals),
-        _rows(size, length, signals),
-        np.empty(size),
-        _rows(size, width, signals),
-        _rows(slots, width, signals),
-        _rows(slots, width, signals),
-        _rows(slots, length, signals),
-        _rows(slots, width, signals),
+        zeros((size, length), real),
+        zeros((size, length), real),
+        empty(size, np.float64),
+        zeros((size, width), real),
+        zeros((slots, width), real),
+        zeros((slots, width), real),
+        zeros((slots, length), real),
+        zeros((slots, width), real),
         works,
-        np.empty((slots, values.shape[1]), np.uintp),
-        np.zeros((slots, 2, works.shape[2]), real),
-        np.zeros(slots, STATE),
-        np.empty(slots, np.intp),
+        empty((slots, values.shape[1]), np.uintp),
+        zeros((slots, 2, works.shape[2]), real),
+        zeros(slots, STATE),
+        empty(slots, np.intp),
         np.arange(slots, dtype=np.uintp),
         np.ones((1, 1), real),
     )
     block.known[:, : signals.shape[1]] = 1
     return _code(signals, mask, atoms, request, weights, block, indices, values, statuses)
-
-
-@kernel
-def _rows(count: int, width: int, model: Array) -> Array:
-    """Rows of zeros that each start on a cache line, in the type of `model`."""
-    lanes = lanes_of(model)
-    memory = np.zeros(count * width + lanes, model.dtype)
-    first = -(np.intp(memory.ctypes.data) // model.itemsize) % lanes
-    return memory[first : first + count * width].reshape(count, width)
 
 
 @routine

@@ -16,17 +16,18 @@ import numpy as np
 from dlbench.kernels.arrays import Array
 from dlbench.kernels.rounding import DEPENDENT, NOISE_FLOOR, PARALLEL, RESOLUTION
 from dlbench.kernels.simd.access import at, load, store
-from dlbench.kernels.simd.compiler import kernel, routine
+from dlbench.kernels.simd.allocation import zeros
+from dlbench.kernels.simd.compiler import allocator, routine
 from dlbench.kernels.simd.vectors import lanes_of, rolled, total, zero
 
 COEFFICIENTS, INNER, _INVERSE_PIVOTS, _OVERLAPS, MIX = range(5)
 
 
-@kernel
+@allocator
 def workspaces(count: int, values: Array) -> Array:
     """Allocate a `work` array for each of `count` signals; `values.shape[1]` is the sparsity."""
     side = (values.shape[1] + lanes_of(values) - 1) // lanes_of(values) * lanes_of(values)
-    return np.zeros((count, MIX + 2 * side, side), values.dtype)
+    return zeros((count, MIX + 2 * side, side), values.dtype)
 
 
 @routine

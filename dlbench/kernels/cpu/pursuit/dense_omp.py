@@ -10,6 +10,7 @@ from dlbench.kernels import ranges
 from dlbench.kernels.arrays import Array, like
 from dlbench.kernels.codes import Codes
 from dlbench.kernels.cpu.batches import code_in_batches, typical_steps
+from dlbench.kernels.simd.allocation import zeros
 from dlbench.kernels.simd.blocks import dot, readable
 from dlbench.kernels.simd.compiler import kernel
 from dlbench.kernels.simd.vectors import lanes_of
@@ -115,7 +116,7 @@ def _code(
     values: Array,
 ) -> None:
     """Code a batch of signals from their correlations with the atoms and the Gram matrix."""
-    correlations = np.zeros((BLOCK, (len(strips) + 3) // 4 * 4 * lanes_of(strips)), signals.dtype)
+    correlations = zeros((BLOCK, (len(strips) + 3) // 4 * 4 * lanes_of(strips)), signals.dtype)
     scan = stored_scan(gram, values)
     lazy = lazy_search(gram, correlations.shape[1], values.shape[1])
     for row in range(len(signals)):

@@ -8,7 +8,8 @@ import numpy as np
 
 from dlbench.kernels.arrays import Array
 from dlbench.kernels.simd.access import at, load, load_tile, store
-from dlbench.kernels.simd.compiler import kernel, routine
+from dlbench.kernels.simd.allocation import zeros
+from dlbench.kernels.simd.compiler import allocator, routine
 from dlbench.kernels.simd.tags import position_of, tag_lanes
 from dlbench.kernels.simd.vectors import lanes_of, largest, rolled
 
@@ -25,18 +26,18 @@ class Scan(NamedTuple):
     right: Array
 
 
-@kernel
+@allocator
 def stored_scan(gram: Array, values: Array) -> Scan:
     """Return a `Scan` that reads its rows from the whole Gram matrix `gram`."""
-    rows = np.zeros(values.shape[1], np.uintp)
+    rows = zeros(values.shape[1], np.uintp)
     return Scan(gram, rows, workspaces(1, values)[0], gram[:0], gram[:0])
 
 
-@kernel
+@allocator
 def kronecker_scan(left: Array, right: Array, width: int, values: Array) -> Scan:
     """Return a `Scan` that builds rows of the Gram matrix `kron(left, right)` on demand."""
-    table = np.zeros((values.shape[1], width + lanes_of(left)), left.dtype)
-    return Scan(table, np.zeros(len(table), np.uintp), workspaces(1, values)[0], left, right)
+    table = zeros((values.shape[1], width + lanes_of(left)), left.dtype)
+    return Scan(table, zeros(len(table), np.uintp), workspaces(1, values)[0], left, right)
 
 
 @routine

@@ -13,6 +13,7 @@ from dlbench.kernels.codes import Codes
 from dlbench.kernels.cpu.batches import batch_size
 from dlbench.kernels.recoding import PIECE_ITEMS
 from dlbench.kernels.rounding import EXACT
+from dlbench.kernels.simd.allocation import zeros
 from dlbench.kernels.simd.blocks import readable
 from dlbench.kernels.simd.compiler import kernel
 from dlbench.kernels.simd.vectors import lanes_of
@@ -186,7 +187,7 @@ def _weights(factors: Array) -> tuple[Array, Array, float, bool]:
     last says whether the norms prove the atoms finite, and far from the ends of any precision.
     """
     tile = 4 * lanes_of(factors)
-    rows = np.zeros((2, (len(factors) + tile - 1) // tile * tile), factors.dtype)
+    rows = zeros((2, (len(factors) + tile - 1) // tile * tile), factors.dtype)
     least, ordinary = np.inf, True
     for factor in factors:
         least = min(least, factor) if factor > 0 else least

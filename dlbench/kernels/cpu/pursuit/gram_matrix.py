@@ -9,6 +9,7 @@ import numpy as np
 from dlbench.kernels.arrays import Array, like
 from dlbench.kernels.cpu.batches import BATCH_WORK, batch_size
 from dlbench.kernels.simd.access import load, store
+from dlbench.kernels.simd.allocation import empty
 from dlbench.kernels.simd.blocks import (
     MANY_REGISTERS,
     aligned,
@@ -88,7 +89,7 @@ def unit_panels(atoms: Array) -> tuple[Array, Array]:
 @kernel
 def _fill_unit_panels(atoms: Array, factors: Array, strips: Array) -> None:
     lanes = lanes_of(atoms)
-    scales = np.empty((1, lanes), atoms.dtype)
+    scales = empty((1, lanes), atoms.dtype)
     for strip in range(len(strips)):
         members, out = atoms[strip * lanes : (strip + 1) * lanes], strips[strip]
         if len(members) < lanes:
@@ -104,9 +105,11 @@ def _fill_unit_panels(atoms: Array, factors: Array, strips: Array) -> None:
 @routine
 def multiply_panels(left: Array, strips: Array, out: Array) -> None:
     """Write `left @ atoms.T` to `out`, where `strips` is `panels(atoms)`."""
-    lanes, paired = lanes_of(strips), len(strips) - len(strips) % 2 if MANY_REGISTERS else 0
-    for strip in range(0, paired, 2):
-        multiply_twice(left, strips[strip], strips[strip + 1], out, strip * lanes)
+    lanes, paired = lanes_of(strips), 0
+    if MANY_REGISTERS:
+        paired = len(strips) - len(strips) % 2
+        for strip in range(0, paired, 2):
+            multiply_twice(left, strips[strip], strips[strip + 1], out, strip * lanes)
     for strip in range(paired, len(strips)):
         multiply(left, strips[strip], 0, out, strip * lanes)
 

@@ -12,8 +12,9 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from dlbench.kernels.arrays import Array
 from dlbench.kernels.cpu.batches import batch_size
 from dlbench.kernels.simd.access import at, load, load_first, store
+from dlbench.kernels.simd.allocation import zeros
 from dlbench.kernels.simd.blocks import ROWS, aligned, multiply, transpose
-from dlbench.kernels.simd.compiler import kernel, routine
+from dlbench.kernels.simd.compiler import allocator, kernel, routine
 from dlbench.kernels.simd.vectors import (
     lanes_above,
     lanes_of,
@@ -50,10 +51,10 @@ def int16_panels(atoms: Array) -> tuple[Array, Array]:
     return strips, factors
 
 
-@kernel
+@allocator
 def new_pairs(count: int, rows: Array) -> Array:
     """Allocate `count` rows as long as those of `rows`, for int16 values packed two to an int32."""
-    return np.zeros((count, (rows.shape[1] + LANES - 1) // LANES * LANES // 2), np.int32)
+    return zeros((count, (rows.shape[1] + LANES - 1) // LANES * LANES // 2), np.int32)
 
 
 @kernel

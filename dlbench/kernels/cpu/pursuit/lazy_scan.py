@@ -15,8 +15,9 @@ import numpy as np
 
 from dlbench.kernels.arrays import Array
 from dlbench.kernels.simd.access import at, load, load_tile, prefetch, store
+from dlbench.kernels.simd.allocation import zeros
 from dlbench.kernels.simd.blocks import dot
-from dlbench.kernels.simd.compiler import kernel, routine
+from dlbench.kernels.simd.compiler import allocator, routine
 from dlbench.kernels.simd.tags import position_of, tag_lanes
 from dlbench.kernels.simd.vectors import lanes_of, largest, magnitudes, rolled
 
@@ -41,7 +42,7 @@ class Lazy(NamedTuple):
     scratch: Array  # four rows, named above
 
 
-@kernel
+@allocator
 def lazy_search(gram: Array, width: int, sparsity: int) -> Lazy:
     """Set up the lazy search for `gram`. Its `steps` is zero if the full scan is as quick."""
     row_bytes = len(gram) * gram.itemsize
@@ -52,7 +53,7 @@ def lazy_search(gram: Array, width: int, sparsity: int) -> Lazy:
         spread += max(dot(gram, row, gram, row, len(gram)) - 1, 1e-6) / (8 * len(gram))
     slack = 0.035 * np.log2(row_bytes / 256)  # a longer row repays more exact evaluations
     steps = int(min(2 * slack / spread, sparsity))
-    scratch = np.zeros((4, width + 9 * lanes_of(gram)), gram.dtype)  # rows out of step in cache
+    scratch = zeros((4, width + 9 * lanes_of(gram)), gram.dtype)  # rows out of step in cache
     return Lazy(steps if steps >= MIN_STEPS else 0, spread, slack, scratch)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from dlbench.kernels.arrays import Array
 from dlbench.kernels.simd.access import at, load, load_first, prefetch, store
+from dlbench.kernels.simd.allocation import empty, zeros
 from dlbench.kernels.simd.blocks import add_scaled, dot
 from dlbench.kernels.simd.compiler import kernel, routine
 from dlbench.kernels.simd.tags import position_of, tag_lanes
@@ -173,18 +174,18 @@ def code_directly(
     size = max(min(len(signals), BLOCK, BLOCK_ITEMS // sparsity**2), 1)
     pairs = new_pairs(size, signals)
     block = _Block(
-        np.zeros((size, 2 * pairs.shape[1]), signals.dtype),
-        np.empty(size, np.intp),
-        np.empty(size, signals.dtype),
-        np.empty(size, np.intp),
+        zeros((size, 2 * pairs.shape[1]), signals.dtype),
+        empty(size, np.intp),
+        empty(size, signals.dtype),
+        empty(size, np.intp),
         pairs,
         pairs.view(np.int16),
-        np.empty((size, CHUNK + LANES), np.int32),
-        np.empty(CHUNK + LANES, np.intp),
-        np.empty((size + 1, CHUNK + LANES), signals.dtype),
+        empty((size, CHUNK + LANES), np.int32),
+        empty(CHUNK + LANES, np.intp),
+        empty((size + 1, CHUNK + LANES), signals.dtype),
     )
-    works, active = workspaces(size, values), np.empty(size, np.intp)
-    energies, left = np.empty(size), np.empty(size)
+    works, active = workspaces(size, values), empty(size, np.intp)
+    energies, left = empty(size, np.float64), empty(size, np.float64)
     for top in range(0, len(signals), size):
         count = 0
         for slot in range(min(size, len(signals) - top)):

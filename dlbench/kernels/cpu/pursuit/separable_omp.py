@@ -7,6 +7,7 @@ import numpy as np
 from dlbench.kernels.arrays import Array
 from dlbench.kernels.codes import Codes
 from dlbench.kernels.cpu.batches import code_in_batches, typical_steps
+from dlbench.kernels.simd.allocation import empty, zeros
 from dlbench.kernels.simd.blocks import dot, multiply_wide, padded, widened
 from dlbench.kernels.simd.compiler import kernel
 from dlbench.kernels.simd.vectors import lanes_of
@@ -54,9 +55,9 @@ def _code(
     """Code a batch of patches Y, whose correlations with the atoms are `left @ Y @ right_t`."""
     (n_left, height), (width, stride) = left.shape, right_t.shape
     tile = 4 * lanes_of(signals)
-    correlations = np.zeros((1, (n_left * stride + tile - 1) // tile * tile), signals.dtype)
+    correlations = zeros((1, (n_left * stride + tile - 1) // tile * tile), signals.dtype)
     grid = correlations[0, : n_left * stride].reshape(n_left, stride)
-    half = np.empty((3 * height, stride), signals.dtype)
+    half = empty((3 * height, stride), signals.dtype)
     lines = signals.reshape(len(signals) * height, width)
     scan = kronecker_scan(*grams, correlations.shape[1], values)
     for row in range(len(signals)):

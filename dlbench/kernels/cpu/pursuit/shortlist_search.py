@@ -15,6 +15,7 @@ from dlbench.kernels.arrays import Array, like
 from dlbench.kernels.codes import Codes
 from dlbench.kernels.rounding import RESOLUTION
 from dlbench.kernels.simd.access import at, load_first, load_tile, store
+from dlbench.kernels.simd.allocation import empty, zeros
 from dlbench.kernels.simd.blocks import add_scaled, dot, readable
 from dlbench.kernels.simd.compiler import kernel, routine
 from dlbench.kernels.simd.tags import position_of, tag_lanes
@@ -107,8 +108,8 @@ def _code(
 ) -> None:
     size, lanes, real = len(signals), lanes_of(signals), signals.dtype
     pairs, sums = (
-        np.zeros((size, screen.rows.shape[1]), np.int16),
-        np.empty((size, CHUNK + LANES), np.int16),
+        zeros((size, screen.rows.shape[1]), np.int16),
+        empty((size, CHUNK + LANES), np.int16),
     )
     block = _Block(
         signals,
@@ -117,14 +118,14 @@ def _code(
         positive,
         indices,
         values,
-        np.empty((size, (signals.shape[1] + lanes - 1) // lanes * lanes), real),
+        empty((size, (signals.shape[1] + lanes - 1) // lanes * lanes), real),
         pairs,
         pairs.view(np.uint8),
-        np.empty((size, BUCKETS), np.int32),
-        np.empty((1, BUCKETS), np.float32),
-        np.empty(BUCKETS, np.intp),
+        empty((size, BUCKETS), np.int32),
+        empty((1, BUCKETS), np.float32),
+        empty(BUCKETS, np.intp),
     )
-    works, counts, going = workspaces(size, values), np.zeros(size, np.intp), np.arange(size)
+    works, counts, going = workspaces(size, values), zeros(size, np.intp), np.arange(size)
     statuses[:], count = GOING, size
     for _ in range(2 * values.shape[1]):  # positive codes could go on exchanging atoms
         waiting, count = count, 0

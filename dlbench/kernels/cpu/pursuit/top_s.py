@@ -14,8 +14,9 @@ from dlbench.kernels.codes import Codes
 from dlbench.kernels.cpu.batches import batch_size, code_in_batches
 from dlbench.kernels.rounding import NOISE_FLOOR, RESOLUTION
 from dlbench.kernels.simd.access import at, load, store
+from dlbench.kernels.simd.allocation import zeros
 from dlbench.kernels.simd.blocks import multiply, readable, transpose
-from dlbench.kernels.simd.compiler import kernel, routine
+from dlbench.kernels.simd.compiler import allocator, kernel, routine
 from dlbench.kernels.simd.tags import position_of, tag
 from dlbench.kernels.simd.vectors import exceeds, lanes_of, largest, maximum, minimum, zero
 from dlbench.kernels.threads import map_batches
@@ -58,15 +59,15 @@ class Lanes(NamedTuple):
 _ENERGY, _TARGET, _COUNT, _LEFT, _BEST_COUNT, _BEST_LEFT = range(6)
 
 
-@kernel
+@allocator
 def new_lanes(bases: Array) -> Lanes:
     (n_bases, size, _), lanes = bases.shape, lanes_of(bases)
     return Lanes(
-        np.zeros((size, lanes), bases.dtype),
-        np.zeros((n_bases, size, lanes), bases.dtype),
-        np.zeros((size, lanes), bases.dtype),
-        np.zeros((6, lanes), bases.dtype),
-        np.zeros(lanes, np.intp),
+        zeros((size, lanes), bases.dtype),
+        zeros((n_bases, size, lanes), bases.dtype),
+        zeros((size, lanes), bases.dtype),
+        zeros((6, lanes), bases.dtype),
+        zeros(lanes, np.intp),
     )
 
 
@@ -106,7 +107,7 @@ def _score(coefficients: Array, sparsity: int, work: Lanes) -> None:
     store(work.state, _LEFT, 0, left)
 
 
-@kernel
+@routine
 def choose(signals: Array, bases: Array, sparsity: int, tolerance: float, work: Lanes) -> None:
     """Fill `work` with the coefficients and the best basis of one group of signals.
 
@@ -135,7 +136,7 @@ def choose(signals: Array, bases: Array, sparsity: int, tolerance: float, work: 
             work.best[lane] = basis if better else work.best[lane]
 
 
-@kernel
+@routine
 def _keep_largest(
     work: Lanes, first_basis: int, tolerance: float, indices: Array, values: Array
 ) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from dlbench.kernels.arrays import Array
 from dlbench.kernels.simd.access import prefetch
+from dlbench.kernels.simd.allocation import empty, zeros
 from dlbench.kernels.simd.compiler import kernel, routine
 from dlbench.kernels.simd.vectors import lanes_of, rolled
 from dlbench.kernels.threads import map_batches
@@ -54,14 +55,14 @@ def on_parts(
 @kernel
 def index_users(indices: Array, values: Array, n_atoms: int) -> Users:
     """Sort the nonzero entries of the codes `indices` and `values` by atom, into a `Users`."""
-    starts = np.zeros(n_atoms + 1, np.intp)
+    starts = zeros(n_atoms + 1, np.intp)
     for row in range(len(values)):
         for k in range(values.shape[1]):
             starts[indices[row, k] + 1] += values[row, k] != 0
     starts = np.cumsum(starts)
     count, ends = starts[-1], starts.copy()
-    signals, slots = np.zeros(count + AHEAD, np.uint32), np.empty(count, np.uint16)
-    weights = np.empty(count, values.dtype)
+    signals, slots = zeros(count + AHEAD, np.uint32), empty(count, np.uint16)
+    weights = empty(count, values.dtype)
     for row in range(len(values)):
         for k in range(values.shape[1]):
             if values[row, k] != 0:

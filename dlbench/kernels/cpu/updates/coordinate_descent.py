@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from dlbench.kernels.arrays import Array, like
+from dlbench.kernels.simd.allocation import empty
 from dlbench.kernels.simd.blocks import add_scaled, dot, readable
 from dlbench.kernels.simd.compiler import kernel
 
@@ -18,7 +19,7 @@ def refit_atoms(gram: Array, cross: Array, atoms: Array, positive: bool) -> Arra
 @kernel
 def _descend(gram: Array, cross: Array, atoms: Array, positive: bool) -> None:
     size, real = atoms.shape[1], atoms.dtype.type
-    best = np.empty((1, size), real)
+    best = empty((1, size), real)
     for atom in range(len(atoms)):
         if not gram[atom, atom] >= np.finfo(real).tiny:
             continue

@@ -6,6 +6,7 @@ import numpy as np
 
 from dlbench.kernels.arrays import Array, like
 from dlbench.kernels.rounding import ANCHOR, MAX_POLAR_STEPS, polar_scales
+from dlbench.kernels.simd.allocation import zeros
 from dlbench.kernels.simd.blocks import multiply_wide, readable
 from dlbench.kernels.simd.compiler import kernel
 from dlbench.kernels.simd.vectors import lanes_of
@@ -49,7 +50,7 @@ def _by_steps(matrix: Array, factor: Array, anchor: float, scales: Array) -> Non
     norm = np.sqrt(np.sum(matrix.astype(np.float64) ** 2))
     if norm == 0:
         return
-    scratch = np.zeros((3, size, (size + lanes - 1) // lanes * lanes), matrix.dtype)
+    scratch = zeros((3, size, (size + lanes - 1) // lanes * lanes), matrix.dtype)
     current, gram, following = scratch[0], scratch[1], scratch[2]
     for i in range(size):
         for j in range(size):
