@@ -10,6 +10,7 @@ import reference
 from dlbench_plugins.ksvd import lanczos_update
 from dlbench_plugins.orthogonal import mixed_bases
 from dlbench_plugins.separable import sedil, sukro, tksvd_update
+from dlbench_plugins.separable.sedil_terms import in_blocks
 
 
 def error(signals, dictionary, sparsity):
@@ -81,9 +82,10 @@ def test_tksvd_alternates_on_each_pair_in_turn(rng):
 
 def test_sedil_cost_is_the_papers_and_its_gradient_matches_finite_differences(rng):
     left, right = reference.unit(rng.normal(size=(5, 3))), reference.unit(rng.normal(size=(6, 4)))
-    point, patches = [left, right, 0.2 * rng.normal(size=(5, 7, 6))], rng.normal(size=(3, 7, 4))
-    cost, gradient = sedil.objective(point, patches, 0.03, 0.02, 100)
-    fit = sum(((left.T @ point[2][:, k] @ right - patches[:, k]) ** 2).sum() for k in range(7)) / 14
+    codes, patches = 0.2 * rng.normal(size=(11, 5, 6)), rng.normal(size=(11, 3, 4))
+    point, terms = [left, right, in_blocks(codes)], (in_blocks(patches), 11, 0.03, 0.02, 100)
+    cost, gradient = sedil.objective(point, *terms)
+    fit = ((left.T @ codes @ right - patches) ** 2).sum() / 22
     barrier = -sum(
         np.log(1 - (d[i] @ d[j]) ** 2)
         for d in (left, right)
@@ -91,14 +93,12 @@ def test_sedil_cost_is_the_papers_and_its_gradient_matches_finite_differences(rn
         for j in range(i)
     )
     assert cost == pytest.approx(
-        fit + 0.03 / 7 * np.log(1 + 100 * point[2] ** 2).sum() + 0.02 * barrier
+        fit + 0.03 / 11 * np.log(1 + 100 * codes**2).sum() + 0.02 * barrier
     )
     for part in range(3):
         step = [1e-7 * rng.normal(size=x.shape) * (i == part) for i, x in enumerate(point)]
         ahead, behind = (
-            sedil.objective(
-                [x + sign * d for x, d in zip(point, step, strict=True)], patches, 0.03, 0.02, 100
-            )[0]
+            sedil.objective([x + sign * d for x, d in zip(point, step, strict=True)], *terms)[0]
             for sign in (1, -1)
         )
         assert (ahead - behind) / 2 == pytest.approx((gradient[part] * step[part]).sum(), rel=1e-5)

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import dlbench
 import reference
-from dlbench.kernels.cpu.pursuit import dense_omp, gram_matrix, int16_screen, lazy_scan, route_costs
+from dlbench.kernels.cpu.pursuit import dense_omp, gram_matrix, int16_screen, route_costs
 from dlbench.kernels.cpu.updates import codes_by_atom
 from dlbench.kernels.simd.blocks import readable
 
@@ -82,14 +82,13 @@ def test_bad_atoms_are_refused_whatever_the_signals(route, rng, bad, message):
 
 
 @pytest.mark.parametrize("clustered", [False, True])
-def test_the_lazy_search_makes_the_choices_of_the_full_scan(monkeypatch, rng, clustered):
+def test_the_int16_scan_makes_the_choices_of_the_full_scan(monkeypatch, rng, clustered):
     atoms = rng.standard_normal((1501, 300))
-    if clustered:  # a few atoms then have far more reach than is typical
+    if clustered:  # coefficients then outgrow their first unit
         atoms[:90] += 2 * np.repeat(rng.standard_normal((15, 300)), 6, axis=0)
     atoms = reference.unit(atoms)
     signals = rng.standard_normal((40, 300)) + rng.standard_normal((40, 90)) @ atoms[:90]
-    assert lazy_scan.lazy_search(atoms @ atoms.T, 1504, 48).steps == 48
-    monkeypatch.setattr(route_costs, "cheapest", lambda *_: ("gram", 1e6))
+    monkeypatch.setattr(route_costs, "cheapest", lambda *_: ("int16 gram", 1e6))
     assert_allclose(
         code(signals, atoms, 48), [reference.omp(y, atoms, 48) for y in signals], atol=1e-9
     )
@@ -120,6 +119,40 @@ def test_threads_do_not_change_the_codes(rng):
         assert_array_equal(code(signals, atoms, s, threads=1), code(signals, atoms, s, threads=3))
 
 
+@pytest.mark.parametrize("bias", [None, 1.0])
+def test_a_loop_prepares_its_dictionary_once_and_sees_it_change(monkeypatch, rng, bias):
+    atoms, signals = rng.standard_normal((300, 40)), rng.standard_normal((140, 8, 40))
+    dictionary, made = dlbench.Dense(atoms, bias and np.full(40, bias)), []
+    original = dense_omp.gram_matrix
+    monkeypatch.setattr(dense_omp, "gram_matrix", lambda *x: made.append(1) or original(*x))
+    for number, batch in enumerate(signals):
+        if number == 130:
+            # The loop has earned the Gram matrix for each route that has one. A batch would not.
+            assert len(made) in (1, 2)
+            atoms[7] = batch[0] - (bias or 0)
+        expected = code(batch - (bias or 0), atoms, 6)
+        assert_allclose(code(batch, dictionary, 6), expected, atol=1e-10)
+    assert len(made) <= 3
+    atoms[0, 0] = np.nan
+    with pytest.raises(dlbench.InputError, match="NaN"):
+        code(signals[0], dictionary, 6)
+
+
+def test_what_was_prepared_goes_with_its_dictionary(rng):
+    signals = rng.standard_normal((2000, 16))
+    dictionaries = [dlbench.Dense(rng.standard_normal((700, 16))) for _ in range(3)]
+    dlbench.encode(signals, dictionaries[0].atoms, 8)
+    tracemalloc.start()
+    for number in (0, 0, 1, 1, 2, 2):
+        dlbench.encode(signals, dictionaries[number], 8)
+    held = tracemalloc.get_traced_memory()[0]
+    dictionaries.clear()
+    left = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    gram_bytes = 700 * 700 * 8
+    assert left < 0.1 * gram_bytes < gram_bytes < held < 2 * gram_bytes
+
+
 def test_65536_atoms_need_no_gram_matrix(rng):
     signals, atoms = (rng.standard_normal((rows, 128), np.float32) for rows in (100, 65536))
     tracemalloc.start()
@@ -127,7 +160,7 @@ def test_65536_atoms_need_no_gram_matrix(rng):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 4 * atoms.nbytes
-    assert route_costs.cheapest(10**9, 65536, 128, 4, 16)[0] != "gram"
+    assert route_costs.cheapest(10**9, 65536, 128, 4, 16)[0] == "int16"
     expected = reference.omp(signals[0].astype(float), atoms.astype(float), 16)
     assert_allclose(codes.to_scipy()[:1].toarray()[0], expected, atol=1e-5)
 

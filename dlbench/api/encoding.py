@@ -10,6 +10,7 @@ import numpy as np
 
 from dlbench.core import devices, masks, validation
 from dlbench.core.coders import Coder, CoderChoice, Goal, Recoded
+from dlbench.core.dictionary import Dictionary
 from dlbench.core.errors import InputError
 from dlbench.core.structures import Dense, as_dictionary
 from dlbench.kernels import dispatch, ranges
@@ -43,6 +44,7 @@ def encode(
     Args:
         signals: Of shape (n_signals, n_features).
         dictionary: A `Dictionary`, or atoms of shape (n_atoms, n_features) and of any norm.
+            In a loop of OMP, a `Dense` is quicker, since its atoms are not prepared each time.
         sparsity: The most atoms that a signal may use.
         tolerance: The norm of the residual at which a signal needs no more atoms.
         coder: A coder's name, class or instance. By default it is "lasso" if there is a penalty,
@@ -57,7 +59,7 @@ def encode(
     own_coder = coder is None and penalty is None and not positive and mask is None
     with checked_threads(threads) if own_coder or threads is None else all_threads(threads):
         if own_coder and _is_plain(signals, dictionary, device):
-            return _plain_omp(signals, _atoms_of(dictionary), sparsity, tolerance, device)
+            return _plain_omp(signals, dictionary, sparsity, tolerance, device)
         signals, mask = masks.known_signals(signals, mask)
         device = device_for(signals, device)
         dictionary = as_dictionary(dictionary)
@@ -67,7 +69,7 @@ def encode(
             penalty = validation.magnitude(penalty, "penalty")
         limits = _limits(signals, dictionary.shape, sparsity, tolerance, penalty)
         if own_coder:
-            return _on_device(lambda rows: dictionary.encode(rows, *limits), signals, device)
+            return _on_device(lambda rows: _own_codes(dictionary, rows, *limits), signals, device)
         goal = Goal(*limits, penalty, validation.flag(positive, "positive"), mask)
         recoded = Recoded(dictionary, make_coder(goal.usual_coder if coder is None else coder))
         if mask is not None and device == "gpu":
@@ -88,6 +90,17 @@ def _with_defaults(cls: type[Coder]) -> Coder:
     return registry.resolve(Coder, cls, {})
 
 
+def _own_codes(dictionary: Dictionary, signals: Array, *limits: Any) -> Codes:
+    """`dictionary.encode`, but plain atoms are prepared only once in a loop.
+
+    The method itself keeps nothing, since benchmarks time it by calling it repeatedly.
+    """
+    if type(dictionary) is not Dense:
+        return dictionary.encode(signals, *limits)
+    centred = dictionary.without_bias(signals)
+    return dispatch.omp(centred, dictionary.atoms, *limits, owner=dictionary)
+
+
 def _atoms_of(dictionary: Any) -> Any:
     is_bare = type(dictionary) is Dense and dictionary.decoder_bias is None
     return dictionary.atoms if is_bare else dictionary
@@ -101,19 +114,23 @@ def _is_plain(signals: Any, dictionary: Any, device: str) -> bool:
     return alike and signals.dtype.char in "fd" and signals.size > 0 and device in ("auto", home)
 
 
-def _plain_omp(signals: Array, atoms: Array, sparsity: Any, tolerance: Any, device: str) -> Codes:
+def _plain_omp(
+    signals: Array, dictionary: Any, sparsity: Any, tolerance: Any, device: str
+) -> Codes:
     """OMP, with the checks on values placed where they cost least.
 
     On the CPU, a pass over the atoms would take as long as coding a few signals. The kernel needs
     their norms anyway, and judges them by those. On the GPU, the checks queue up behind the coding,
     which bad values cannot harm, so that the host waits only once.
     """
-    late = on_gpu(signals)
+    late, atoms = on_gpu(signals), _atoms_of(dictionary)
     validation.matrix(signals, "signals", values=not late)
     device_for(signals, device)
     limits = _limits(signals, validation.atoms(atoms, values=False).shape, sparsity, tolerance)
     try:
-        codes = dispatch.omp(signals, atoms, *limits)
+        codes = dispatch.omp(
+            signals, atoms, *limits, owner=None if atoms is dictionary else dictionary
+        )
         if late:
             ranges.check_on_gpu({"signals": signals, "atoms": atoms}, signals.dtype)
     except ranges.OutOfRange as error:

@@ -55,6 +55,15 @@ class Backend(Protocol):
 class CpuBackend(Backend, Protocol):
     """The CPU also has primitives that the GPU lacks."""
 
+    def omp(
+        self,
+        signals: Array,
+        atoms: Array,
+        sparsity: int,
+        tolerance: float | None,
+        owner: object = None,
+    ) -> Codes: ...
+
     def shortlist_omp(
         self, signals: Array, atoms: Array, sparsity: int, positive: bool
     ) -> tuple[Codes, Array]:

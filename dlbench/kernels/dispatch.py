@@ -23,19 +23,26 @@ def _width(sparsity: int | None, *bounds: int) -> int:
 
 
 def omp(
-    signals: Array, atoms: Array, sparsity: int | None, tolerance: float | None = None
+    signals: Array,
+    atoms: Array,
+    sparsity: int | None,
+    tolerance: float | None = None,
+    *,
+    owner: object = None,
 ) -> Codes:
     """Orthogonal matching pursuit, to `sparsity` atoms or a residual norm of `tolerance`.
 
     Atoms are chosen as if they had unit norm. Coefficients refer to the atoms as given. On the
-    CPU, atoms that are not finite raise `ValueError`.
+    CPU, atoms that are not finite raise `ValueError`, and calls in a row with the same `owner`
+    share the work of preparing the atoms. It is any object that can key a `WeakKeyDictionary`.
     """
     width = _width(sparsity, *atoms.shape)
     if on_gpu(signals):
         return gpu_kernels().omp(signals, atoms, width, tolerance)
 
     def code(rows: Array, limit: float | None) -> Codes:
-        return cpu_kernels().omp(rows, atoms, width, limit)
+        # The few signals that are coded again in float64 must not displace what is kept.
+        return cpu_kernels().omp(rows, atoms, width, limit, owner if rows is signals else None)
 
     return resolved(code, signals, tolerance, lambda: atoms, residual)
 

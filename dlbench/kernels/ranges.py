@@ -91,5 +91,5 @@ def _energy(array: Array) -> float:
         with np.errstate(all="ignore"):
             return float(np.vecdot(runs[rows], runs[rows]).sum())
 
-    step = (1 << 23) // (_RUN * flat.itemsize)
+    step = max((1 << 21) // (_RUN * flat.itemsize), len(runs) // 16)
     return sum(map_batches(partial, len(runs), step), float(np.vdot(rest, rest)))

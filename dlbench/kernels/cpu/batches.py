@@ -11,7 +11,7 @@ from dlbench.kernels.codes import Codes
 from dlbench.kernels.simd.blocks import ROWS, readable, round_up
 from dlbench.kernels.threads import map_batches, thread_count
 
-BATCH_WORK = 1 << 23, 1 << 26
+BATCH_WORK = 1 << 22, 1 << 26
 """The least and the most multiply-adds in a batch.
 
 Less would not repay the hand-over to a thread, and more would not share out evenly.
@@ -23,7 +23,8 @@ def batch_size(n_signals: int, work_per_signal: float) -> int:
     if n_signals * work_per_signal < 2 * BATCH_WORK[0] and n_signals < 4096:
         return n_signals or 1
     least, most = (work / work_per_signal for work in BATCH_WORK)
-    threads = min(thread_count(), max(int(n_signals / least), 1))
+    # Threads are started one after another, so each needs more work the more there are.
+    threads = min(thread_count(), max(int((2 * n_signals / least) ** 0.5), 1))
     batches = round_up(int(n_signals / min(max(most, 96), 4096)) + 1, threads)
     step = max(-(-n_signals // batches), 1)
     return round_up(step, 48 if step > 400 else ROWS if step > 4 * ROWS else 2)

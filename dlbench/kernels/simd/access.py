@@ -12,7 +12,7 @@ from numba import types
 from numba.core import cgutils, config
 from numba.extending import intrinsic
 
-from .vectors import TILE_BYTES, VECTOR_BYTES, Vector, call, splat, suffix
+from .vectors import TILE_BYTES, VECTOR_BYTES, Vector, call, joined, splat, suffix
 
 
 def _address(
@@ -57,6 +57,23 @@ def zero_tile(typing: Any, array: Any) -> Any:
     """A tile of zeros, of the array's item type."""
     tile = Vector(array.dtype, TILE_BYTES)
     return tile(array), lambda context, *_: context.get_constant_null(tile)
+
+
+@intrinsic
+def outer_tile(typing: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
+    """Return the tile of `vector` times each of the four items from `array[row, column]` on."""
+    tile = Vector(array.dtype, TILE_BYTES)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = _address(context, builder, signature, values, array.dtype)
+        items = (builder.load(builder.gep(first, [ir.IntType(32)(i)])) for i in range(4))
+        a, b, c, d = (splat(builder, item, vector.lanes) for item in items)
+        half, whole = range(2 * vector.lanes), range(tile.lanes)
+        weights = joined(builder, joined(builder, a, b, half), joined(builder, c, d, half), whole)
+        copies = joined(builder, values[3], values[3], [lane % vector.lanes for lane in whole])
+        return builder.fmul(weights, copies, flags=["contract"])
+
+    return tile(array, row, column, vector), emit
 
 
 @intrinsic

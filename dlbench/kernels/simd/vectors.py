@@ -11,7 +11,7 @@ does four times the work: each is a pair of bytes, unsigned on the left and sign
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -114,7 +114,7 @@ def _multiply_pairs(builder: Any, left: Any, right: Any) -> Any:
         return _multiply_bytes_on_x86(builder, left, right)
     widen = builder.zext if bits == 16 else builder.sext
     products = builder.mul(widen(left, long), builder.sext(right, long))
-    return builder.add(*(_lanes(builder, products, products, range(i, count, 2)) for i in (0, 1)))
+    return builder.add(*(joined(builder, products, products, range(i, count, 2)) for i in (0, 1)))
 
 
 def _multiply_bytes_on_x86(builder: Any, left: Any, right: Any) -> Any:
@@ -125,13 +125,13 @@ def _multiply_bytes_on_x86(builder: Any, left: Any, right: Any) -> Any:
         return call(builder, name, ir.VectorType(words, 32), [left, right])
 
     def half(lanes: range) -> Any:
-        operands = [_lanes(builder, x, x, lanes) for x in (left, right)]
+        operands = [joined(builder, x, x, lanes) for x in (left, right)]
         return call(builder, "llvm.x86.avx2.pmadd.ub.sw", ir.VectorType(words, 16), operands)
 
-    return _lanes(builder, half(range(32)), half(range(32, 64)), range(32))
+    return joined(builder, half(range(32)), half(range(32, 64)), range(32))
 
 
-def _lanes(builder: Any, first: Any, second: Any, chosen: range) -> Any:
+def joined(builder: Any, first: Any, second: Any, chosen: Sequence[int]) -> Any:
     """The chosen lanes of two vectors that are laid end to end."""
     picks = ir.VectorType(ir.IntType(32), len(chosen))(list(chosen))
     return builder.shuffle_vector(first, second, picks)
@@ -166,6 +166,16 @@ exceeds = _lanewise(lambda builder, a, b: builder.uitofp(builder.fcmp_ordered(">
 
 divide = _lanewise(lambda builder, a, b: builder.fdiv(a, b))
 """`divide(a, b)` returns `a / b` in each lane."""
+
+
+def _high_product(builder: Any, left: Any, right: Any) -> Any:
+    long = ir.VectorType(ir.IntType(32), left.type.count)
+    products = builder.mul(builder.sext(left, long), builder.sext(right, long))
+    return builder.trunc(builder.lshr(products, long([16] * long.count)), left.type)
+
+
+high_product = _lanewise(_high_product)
+"""`high_product(a, b)` returns `a * b // 65536` in each lane, for vectors of int16."""
 
 
 def _flip_signs(builder: Any, value: Any, signs: Any) -> Any:
@@ -250,6 +260,17 @@ def lanes_above(typing: Any, vector: Any, bound: Any) -> Any:
         return builder.zext(bits, ir.IntType(64))
 
     return types.int64(vector, bound), emit
+
+
+@intrinsic
+def as_floats(typing: Any, vector: Any) -> Any:
+    """A vector of int32 as one of float32."""
+    floats = Vector(types.float32, VECTOR_BYTES)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.sitofp(values[0], context.get_value_type(floats))
+
+    return floats(vector), emit
 
 
 @intrinsic

@@ -1,6 +1,6 @@
 """SeDiL: a separable dictionary and dense codes, by conjugate gradients on a product of spheres."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -12,7 +12,7 @@ from dlbench import Amount, Array, Context, Count, Dictionary, Separable, primit
 from .factors import SeparableLearner
 
 Point: TypeAlias = list[Array]
-"""The left atoms, the right atoms, and codes of shape (n_left, n_patches, n_right)."""
+"""The left atoms, the right atoms, and the codes, in the blocks of `sedil_terms`."""
 
 ATOM_STEP = 20
 """The penalty on the codes is stiff, and would hold the atoms to its own tiny steps."""
@@ -27,25 +27,18 @@ def _barrier(atoms: Array) -> tuple[float, Array]:
 
 
 def objective(
-    point: Point, patches: Array, sparseness: float, incoherence: float, rho: float
+    point: Point, patches: Array, count: int, sparseness: float, incoherence: float, rho: float
 ) -> tuple[float, Point]:
-    """The cost and its Euclidean gradient. `patches` has shape (height, n_patches, width).
+    """The cost and its Euclidean gradient, for `count` patches, which are in blocks."""
+    from .sedil_terms import mean_terms
 
-    With the patches along the middle axis, each product with a factor is one matrix product.
-    """
-    (left, right, codes), (height, count, width) = point, patches.shape
-    half = (codes.reshape(-1, len(right)) @ right).reshape(len(left), -1)
-    errors = left.T @ half - patches.reshape(height, -1)
-    back = (left @ errors).reshape(-1, width)
-    bent = 1 + rho * codes**2
-    (left_cost, left_slope), (right_cost, right_slope) = _barrier(left), _barrier(right)
-    fit = np.square(errors).sum(dtype=float) / 2 + sparseness * np.log(bent).sum(dtype=float)
-    gradient = [
-        half @ errors.T / count + incoherence * left_slope,
-        codes.reshape(-1, len(right)).T @ back / count + incoherence * right_slope,
-        ((back @ right.T).reshape(codes.shape) + 2 * sparseness * rho * codes / bent) / count,
-    ]
-    return float(fit / count + incoherence * (left_cost + right_cost)), gradient
+    left, right, codes = point
+    cost, gradient = mean_terms(left, right, codes, patches, count, sparseness, rho)
+    for side, atoms in enumerate((left, right)):
+        barrier, slope = _barrier(atoms)
+        cost += incoherence * barrier
+        gradient[side] += incoherence * slope
+    return cost, gradient
 
 
 def _tangent(point: Point, vector: Point) -> Point:
@@ -54,9 +47,17 @@ def _tangent(point: Point, vector: Point) -> Point:
     return [*(v - (v * atoms).sum(axis=1, keepdims=True) * atoms for atoms, v in pairs), vector[2]]
 
 
-def _inner(first: Point, second: Point) -> float:
+def _inner(first: Point, second: Point, weights: Sequence[float] = (1, 1, 1)) -> float:
     with primitives.serial_blas:
-        return sum(float(np.vdot(a, b)) for a, b in zip(first, second, strict=True))
+        return sum(w * float(np.vdot(a, b)) for w, a, b in zip(weights, first, second, strict=True))
+
+
+def _combined(weights: Sequence[float], first: Point, b: float, second: Point) -> Point:
+    """`first`, with each of its parts times a weight, plus `b` times `second`."""
+    from .sedil_terms import combined
+
+    atoms = [weights[side] * first[side] + b * second[side] for side in (0, 1)]
+    return [*atoms, combined(weights[2], first[2], b, second[2])]
 
 
 @dataclass(frozen=True)
@@ -87,43 +88,41 @@ class Sedil(SeparableLearner):
         return super().working_values(n_signals, n_features) + 12 * codes
 
     def learn(self, signals: Array, context: Context) -> Iterator[Dictionary]:
+        from .sedil_terms import in_blocks
+
         start = self.first_factors(signals, context)
         chosen = primitives.unit_rows(
             signals[context.rng.permutation(len(signals))[: self.n_patches]]
         )[0]
         count, n_atoms = len(chosen), start.shape[0]
-        patches = chosen.reshape(count, start.left.shape[1], -1).transpose(1, 0, 2).copy()
+        patches = in_blocks(chosen.reshape(count, start.left.shape[1], -1))
         codes = start.encode(chosen, 8).to_scipy().toarray().reshape(count, len(start.left), -1)
-        point = [start.left, start.right, codes.transpose(1, 0, 2).copy()]
+        point = [start.left, start.right, in_blocks(codes)]
+        weights = self.sparseness / n_atoms, self.incoherence / n_atoms, self.rho
+        # A code enters only its own patch's term of a mean, so it takes `count` times the step.
+        descent = -ATOM_STEP, -ATOM_STEP, -count
 
         def evaluate(at: Point) -> tuple[float, Point]:
             with primitives.serial_blas:
-                cost, slope = objective(
-                    at, patches, self.sparseness / n_atoms, self.incoherence / n_atoms, self.rho
-                )
+                cost, slope = objective(at, patches, count, *weights)
             return cost, _tangent(at, slope)
 
-        def descent(slope: Point) -> Point:
-            # A code enters only its own patch's term of a mean, so it takes `count` times the step.
-            return [-ATOM_STEP * slope[0], -ATOM_STEP * slope[1], -count * slope[2]]
-
         (cost, slope), step = evaluate(point), 1.0
-        direction = descent(slope)
+        direction = _combined(descent, slope, 0, slope)
+        rate = steepest = _inner(slope, slope, descent)
         for _ in range(self.iterations):
-            rate = _inner(slope, direction)
             for _attempt in range(30):
-                trial = [x + step * d for x, d in zip(point, direction, strict=True)]
+                trial = _combined((1, 1, 1), point, step, direction)
                 trial[:2] = (primitives.unit_rows(atoms)[0] for atoms in trial[:2])
                 new_cost, new_slope = evaluate(trial)
                 if new_cost <= cost + 1e-4 * step * rate:
-                    steepest, before = descent(new_slope), _inner(slope, descent(slope))
-                    beta = (_inner(new_slope, steepest) - _inner(slope, steepest)) / (before or 1)
+                    before, steepest = steepest, _inner(new_slope, new_slope, descent)
+                    beta = (steepest - _inner(slope, new_slope, descent)) / (before or 1)
                     carried = _tangent(trial, direction)
-                    direction = [
-                        s + max(beta, 0) * d for s, d in zip(steepest, carried, strict=True)
-                    ]
                     point, cost, slope, step = trial, new_cost, new_slope, min(1.3 * step, 100)
-                    direction = direction if _inner(slope, direction) < 0 else steepest
+                    direction = _combined(descent, slope, max(beta, 0), carried)
+                    if (rate := _inner(slope, direction)) >= 0:
+                        direction, rate = _combined(descent, slope, 0, slope), steepest
                     break
                 step /= 2
             else:  # no step lowers the cost: it has converged

@@ -2,8 +2,7 @@
 
 A signal uses only one basis, or block, of each union. Signals that chose the same pair of blocks
 share a Gram matrix. Its diagonal blocks never change (for a basis they are the identity), so a new
-pair costs only its cross block. The correlations that were computed to choose the bases are reused
-for the pursuit.
+pair costs only its cross block.
 """
 
 from __future__ import annotations
@@ -15,17 +14,31 @@ import numpy as np
 from dlbench.kernels.arrays import Array, joined, like
 from dlbench.kernels.codes import Codes
 from dlbench.kernels.cpu.batches import code_in_batches
-from dlbench.kernels.simd.access import at, prefetch
-from dlbench.kernels.simd.blocks import aligned, dot, multiply, padded, readable, transpose, widened
+from dlbench.kernels.simd.access import at, load, prefetch, store
+from dlbench.kernels.simd.allocation import empty
+from dlbench.kernels.simd.blocks import (
+    aligned,
+    dot,
+    multiply,
+    multiply_wide,
+    padded,
+    readable,
+    transpose,
+    widened,
+)
 from dlbench.kernels.simd.compiler import kernel
 from dlbench.kernels.simd.vectors import TILE_BYTES, lanes_of
 
+from .basis_screen import screen_for
 from .cholesky_step import mark
 from .dense_omp import omp
-from .full_scan import stored_scan
+from .full_scan import new_scan, search_gram
 from .gram_matrix import gram_matrix, normalised, panels
 from .greedy_loop import pursue
-from .top_s import choose, new_lanes
+from .top_s import best_bases
+
+GROUP = 24
+"""Signals that are multiplied by a block together."""
 
 
 class _Half(NamedTuple):
@@ -56,6 +69,7 @@ def omp_composite(
     right, right_gram = _half(second, signals, left.transposed.shape[2])
     dtype, size = left.blocks.dtype, right.offset + right.transposed.shape[2]
     width = padded(size, dtype, TILE_BYTES)
+    screens = [screen_for(half.blocks, len(signals), tolerance) for half in (left, right)]
 
     def code(batch: Array, indices: Array, values: Array) -> None:
         correlations, chosen = (
@@ -64,11 +78,17 @@ def omp_composite(
         )
         correlations[:, size:] = 0
         gram = aligned((size, padded(width + 1, dtype)), dtype)
-        for half, own, blocks in zip((left, right), (left_gram, right_gram), chosen, strict=True):
+        for side, (half, own) in enumerate([(left, left_gram), (right, right_gram)]):
             span = slice(half.offset, half.offset + len(own))
             gram[span, span] = own
-            _correlate(batch, half, sparsity, tolerance or 0.0, blocks, correlations)
-        _code(batch, correlations, chosen, left, right, gram, tolerance or 0.0, indices, values)
+            if len(half.blocks) > 1:
+                limits = sparsity, tolerance or 0.0
+                chosen[side] = best_bases(batch, half.blocks, screens[side], *limits)
+            _correlate(batch, half, chosen[side], correlations)
+        order = np.lexsort(chosen[::-1].astype(np.min_scalar_type(chosen.max(initial=0))))
+        _code(
+            batch, correlations, chosen, order, left, right, gram, tolerance or 0.0, indices, values
+        )
 
     # The batches are long, so that many signals in each share a pair of bases.
     n_atoms, work = left.factors.size + right.factors.size, size * signals.shape[1]
@@ -76,32 +96,25 @@ def omp_composite(
 
 
 @kernel
-def _correlate(
-    signals: Array, half: _Half, sparsity: int, tolerance: float, chosen: Array, out: Array
-) -> None:
-    """Write each signal's best block to `chosen`, and its correlations with that block to `out`."""
-    lanes, size, columns = lanes_of(signals), half.blocks.shape[1], half.transposed.shape[2]
-    if len(half.blocks) == 1:
-        for start in range(0, len(signals), 48):
-            for column in range(0, columns, lanes):
-                multiply(
-                    signals[start : start + 48],
-                    half.transposed[0],
-                    column,
-                    out[start:],
-                    half.offset + column,
-                )
-        return
-    work = new_lanes(half.blocks)
-    for start in range(0, len(signals), lanes):
-        choose(signals[start : start + lanes], half.blocks, sparsity, tolerance, work)
-        for lane in range(min(lanes, len(signals) - start)):
-            chosen[start + lane] = work.best[lane]
-            source, target = work.coefficients[work.best[lane]], out[start + lane, half.offset :]
-            for atom in range(size):
-                target[atom] = at(source, atom, lane)
-            for atom in range(size, columns):
-                target[atom] = 0
+def _correlate(signals: Array, half: _Half, chosen: Array, out: Array) -> None:
+    """Write to `out` each signal's correlations with its `chosen` block."""
+    n_features, columns = signals.shape[1], half.transposed.shape[2]
+    gathered, listed = empty((GROUP, n_features), signals.dtype), empty(len(signals) + 1, np.intp)
+    products = empty((GROUP, columns), signals.dtype)
+    for block in range(len(half.blocks)):
+        count = 0
+        for row in range(len(signals)):
+            listed[count] = row
+            count += chosen[row] == block
+        for start in range(0, count, GROUP):
+            rows = listed[start : min(start + GROUP, count)]
+            for place in range(len(rows)):
+                for feature in range(n_features):
+                    gathered[place, feature] = at(signals, rows[place], feature)
+            multiply_wide(gathered[: len(rows)], half.transposed[block], products)
+            for place in range(len(rows)):
+                for column in range(0, columns, lanes_of(signals)):
+                    store(out, rows[place], half.offset + column, load(products, place, column))
 
 
 @kernel
@@ -109,6 +122,7 @@ def _code(
     signals: Array,
     correlations: Array,
     chosen: Array,
+    order: Array,
     left: _Half,
     right: _Half,
     table: Array,
@@ -116,10 +130,9 @@ def _code(
     indices: Array,
     values: Array,
 ) -> None:
-    """Run OMP on the signals, sorted by pair of blocks so that each cross block is formed once."""
-    scan = stored_scan(table, values)
+    """Run OMP on the signals, in an `order` that lets each cross block be formed only once."""
+    scan = new_scan(table, values)
     n_left, n_right, lanes = left.blocks.shape[1], right.blocks.shape[1], lanes_of(signals)
-    order = np.argsort(chosen[0] * len(right.blocks) + chosen[1], kind="mergesort")
     first = second = -1
     for place, row in enumerate(order):
         following = order[min(place + 1, len(order) - 1)]
@@ -140,7 +153,7 @@ def _code(
             transpose(table[:n_left], right.offset, n_right, table[right.offset :], 0)
         energy = dot(signals, row, signals, row, signals.shape[1])
         taken, doubtful = pursue(
-            correlations, row, energy, tolerance, scan, indices[row], values[row]
+            search_gram, scan, correlations, row, energy, tolerance, indices[row], values[row]
         )
         for k in range(taken):
             atom = indices[row, k]

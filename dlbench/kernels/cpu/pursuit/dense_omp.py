@@ -1,8 +1,10 @@
-"""OMP over atoms with no structure, by whichever of three routes is cheapest at these sizes."""
+"""OMP over atoms with no structure, by whichever of four routes is cheapest at these sizes."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -10,18 +12,19 @@ from dlbench.kernels import ranges
 from dlbench.kernels.arrays import Array, like
 from dlbench.kernels.codes import Codes
 from dlbench.kernels.cpu.batches import code_in_batches, typical_steps
+from dlbench.kernels.prepared import prepared_for
 from dlbench.kernels.simd.allocation import zeros
 from dlbench.kernels.simd.blocks import dot, readable
-from dlbench.kernels.simd.compiler import kernel
+from dlbench.kernels.simd.compiler import allocator, kernel, routine
 from dlbench.kernels.simd.vectors import lanes_of
 
 from . import route_costs
 from .cholesky_step import mark
-from .full_scan import stored_scan
+from .full_scan import new_scan, search_gram
 from .gram_matrix import gram_matrix, multiply_panels, normalised, panels
 from .greedy_loop import pursue
-from .int16_screen import PAIRS, int16_panels
-from .lazy_scan import lazy_search
+from .int16_scan import new_rough_scan, rounded_gram, search_int16_gram
+from .int16_screen import int16_panels
 from .residual_search import code_directly
 
 BLOCK = 24
@@ -29,18 +32,31 @@ BLOCK = 24
 
 PROBES = 6
 """Signals that are coded first, to learn how many atoms a tolerance calls for."""
-_NO_STRIPS = np.empty((0, 1, 1), PAIRS)
 
-BatchCoder = Callable[[Array, Array, Array], None]
-"""Codes a batch of signals into the given indices and values."""
+BatchCoder = Callable[[Array, float, Array, Array], None]
+"""Codes a batch of signals, to a tolerance, into the given indices and values."""
 
 
-def omp(signals: Array, atoms: Array, sparsity: int, tolerance: float | None) -> Codes:
-    """Code `signals` by the route that `route_costs` predicts to be the fastest."""
+def omp(
+    signals: Array, atoms: Array, sparsity: int, tolerance: float | None, owner: Any = None
+) -> Codes:
+    """Code `signals` by the route that `route_costs` predicts to be the fastest.
+
+    Calls in a row with one `owner` share what is prepared, and so may afford to prepare more.
+    """
     atoms = readable(like(atoms, signals))
     steps = sparsity if tolerance is None else _likely_steps(signals, atoms, sparsity, tolerance)
-    route, work = route_costs.cheapest(len(signals), *atoms.shape, atoms.itemsize, steps)
-    code = ROUTES[route](atoms, sparsity, tolerance or 0.0)
+    kept = None if owner is None else prepared_for(owner, atoms)
+    n_signals = len(signals) * (kept.expected_calls if kept else 1)
+    route, work = route_costs.cheapest(n_signals, *atoms.shape, atoms.itemsize, steps)
+    if kept:
+        coder = kept.get((route, sparsity > 1), lambda copy: ROUTES[route](copy, sparsity))
+    else:
+        coder = ROUTES[route](atoms, sparsity)
+
+    def code(batch: Array, indices: Array, values: Array) -> None:
+        coder(batch, tolerance or 0.0, indices, values)
+
     return code_in_batches(code, signals, len(atoms), sparsity, tolerance, work)
 
 
@@ -53,38 +69,53 @@ def _likely_steps(signals: Array, atoms: Array, sparsity: int, tolerance: float)
         return typical_steps(sparsity, tolerance)
     probes = readable(signals[:: len(signals) // PROBES][:PROBES])
     codes = Codes.empty(probes, sparsity, len(atoms))
-    by_int16_screen(atoms, sparsity, tolerance)(probes, codes.indices, codes.values)
+    by_int16_screen(atoms, sparsity)(probes, tolerance, codes.indices, codes.values)
     return max(float(codes.counts.mean()), 2)
 
 
-def by_residuals(atoms: Array, sparsity: int, tolerance: float) -> BatchCoder:
+def by_residuals(atoms: Array, sparsity: int) -> BatchCoder:
     """Multiply each residual by every atom. Nothing is prepared, which suits a few signals."""
 
-    def code(batch: Array, indices: Array, values: Array) -> None:
+    def code(batch: Array, tolerance: float, indices: Array, values: Array) -> None:
         factors = np.zeros(len(atoms), atoms.dtype)
-        code_directly(batch, atoms, _NO_STRIPS, factors, tolerance, indices, values)
+        code_directly(atoms, None, factors, batch, tolerance, indices, values)
         check_atoms(atoms, factors)
 
     return code
 
 
-def by_int16_screen(atoms: Array, sparsity: int, tolerance: float) -> BatchCoder:
+def by_int16_screen(atoms: Array, sparsity: int) -> BatchCoder:
     """Copy the atoms to 16 bits first, which makes each pass over them cheaper."""
     strips, factors = int16_panels(atoms)
     check_atoms(atoms, factors)
-    return lambda batch, *codes: code_directly(batch, atoms, strips, factors, tolerance, *codes)
+    return partial(code_directly, atoms, strips, factors)
 
 
-def by_gram_matrix(atoms: Array, sparsity: int, tolerance: float) -> BatchCoder:
+def by_gram_matrix(atoms: Array, sparsity: int) -> BatchCoder:
     """Form the Gram matrix first, which pays off over many signals."""
+    return partial(_code_by_gram, *_with_gram(atoms, sparsity))
+
+
+def by_int16_scan(atoms: Array, sparsity: int) -> BatchCoder:
+    """Copy the Gram matrix to 16 bits too, which pays off on long codes and many atoms."""
+    strips, factors, gram = _with_gram(atoms, sparsity)
+    return partial(_code_by_int16_gram, strips, factors, gram, rounded_gram(gram))
+
+
+def _with_gram(atoms: Array, sparsity: int) -> tuple[Array, Array, Array]:
+    """The unit atoms' `panels`, the factors that made them unit, and their Gram matrix."""
     unit, factors = normalised(atoms, atoms)
     check_atoms(atoms, factors)
     strips = panels(unit)
-    gram = gram_matrix(unit, strips) if sparsity > 1 else unit[:0]
-    return lambda batch, *codes: _code(batch, strips, factors, gram, tolerance, *codes)
+    return strips, factors, gram_matrix(unit, strips) if sparsity > 1 else unit[:0]
 
 
-ROUTES = {"residuals": by_residuals, "int16": by_int16_screen, "gram": by_gram_matrix}
+ROUTES = {
+    "residuals": by_residuals,
+    "int16": by_int16_screen,
+    "gram": by_gram_matrix,
+    "int16 gram": by_int16_scan,
+}
 
 
 def check_atoms(atoms: Array, factors: Array) -> None:
@@ -106,25 +137,61 @@ def _ordinary(factors: Array) -> bool:
 
 
 @kernel
-def _code(
-    signals: Array,
+def _code_by_gram(
     strips: Array,
     factors: Array,
     gram: Array,
+    signals: Array,
     tolerance: float,
     indices: Array,
     values: Array,
 ) -> None:
-    """Code a batch of signals from their correlations with the atoms and the Gram matrix."""
-    correlations = zeros((BLOCK, (len(strips) + 3) // 4 * 4 * lanes_of(strips)), signals.dtype)
-    scan = stored_scan(gram, values)
-    lazy = lazy_search(gram, correlations.shape[1], values.shape[1])
+    scan = new_scan(gram, values)
+    block = _new_block(strips)
+    _code(search_gram, scan, block, strips, factors, signals, tolerance, indices, values)
+
+
+@kernel
+def _code_by_int16_gram(
+    strips: Array,
+    factors: Array,
+    gram: Array,
+    int16_gram: Array,
+    signals: Array,
+    tolerance: float,
+    indices: Array,
+    values: Array,
+) -> None:
+    scan = new_rough_scan(new_scan(gram, values), int16_gram)
+    block = _new_block(strips)
+    _code(search_int16_gram, scan, block, strips, factors, signals, tolerance, indices, values)
+
+
+@allocator
+def _new_block(strips: Array) -> Array:
+    """Room for the correlations of a block of signals, padded to whole tiles."""
+    return zeros((BLOCK, (len(strips) + 3) // 4 * 4 * lanes_of(strips)), strips.dtype)
+
+
+@routine
+def _code(
+    search: Any,
+    scan: Any,
+    correlations: Array,
+    strips: Array,
+    factors: Array,
+    signals: Array,
+    tolerance: float,
+    indices: Array,
+    values: Array,
+) -> None:
+    """Code a batch of signals from their correlations with the atoms."""
     for row in range(len(signals)):
         if row % BLOCK == 0:
             multiply_panels(signals[row : row + BLOCK], strips, correlations)
         energy = dot(signals, row, signals, row, signals.shape[1])
         taken, doubtful = pursue(
-            correlations, row % BLOCK, energy, tolerance, scan, indices[row], values[row], lazy
+            search, scan, correlations, row % BLOCK, energy, tolerance, indices[row], values[row]
         )
         for k in range(taken):
             values[row, k] *= factors[indices[row, k]]

@@ -131,7 +131,7 @@ def shortlist(products: Array, row: int, count: int, lead: int, error: float, ou
     how many there are.
     """
     found, bound = 0, max(lead - int(2 * error) - 1, -1)
-    for start in range(0, count, LANES):
+    for start in range(0, count, lanes_of(products)):
         bits = lanes_above(magnitudes(load(products, row, start)), bound)
         while bits:
             out[found] = place = start + trailing_zeros(bits)

@@ -157,17 +157,17 @@ def _search_int16(block: _Block, count: int, atoms: Array, factors: Array, strip
 
 @kernel
 def code_directly(
-    signals: Array,
     atoms: Array,
-    strips: Array,
+    strips: Array | None,
     factors: Array,
+    signals: Array,
     tolerance: float,
     indices: Array,
     values: Array,
 ) -> None:
     """Code `signals` into `indices` and `values`, by multiplying their residuals by the atoms.
 
-    `strips` and `factors` come from `int16_panels`. If `strips` is empty, every atom is tried at
+    `strips` and `factors` come from `int16_panels`. If `strips` is None, every atom is tried at
     full precision, and `factors` is filled with the atoms' inverse norms.
     """
     n_features, sparsity = atoms.shape[1], values.shape[1]
@@ -203,10 +203,10 @@ def code_directly(
                 for k in range(chosen):
                     weight, atom = -values[signal, k], indices[signal, k]
                     add_scaled(block.residuals, row, weight, atoms, atom, n_features)
-            if len(strips):
-                _search_int16(block, count, atoms, factors, strips)
-            else:
+            if strips is None:
                 _search_all(block, count, atoms, factors, chosen == 0)
+            else:
+                _search_int16(block, count, atoms, factors, strips)
             going, count = count, 0
             for row in range(going):
                 slot, atom = active[row], block.best[row]

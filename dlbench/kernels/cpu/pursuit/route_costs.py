@@ -1,7 +1,7 @@
 """Which route to dense OMP is cheapest at given sizes.
 
 The time of a route is a sum of terms, each a count of some kind of work times the nanoseconds that
-one unit of it takes. `benchmarks/fit_routes.py` fits those times; the ones here come from 500 sizes
+one unit of it takes. `benchmarks/fit_routes.py` fits those times; the ones here come from 400 sizes
 on two AVX2 cores. They ignore the number of threads, because the route decides the rounding, and
 a result must not depend on that number.
 """
@@ -17,31 +17,39 @@ CACHED_GRAM_BYTES, UNCACHED_ROW = 1 << 22, 0.15
 """A larger Gram matrix's rows come from far memory, at this many nanoseconds a word."""
 
 PREPARING = {
-    "residuals": {"atom_words": 0.09, "atom_words_each_step": 0.06},
-    "int16": {"call": 6000, "atoms": 13, "atom_words": 0.28, "atom_values_each_step": 0.026},
-    "gram": {"call": 13_000, "atom_words": 0.73, "gram_words": 0.3, "gram_products": 0.0066},
+    "residuals": {"atom_words": 0.11, "atom_words_each_step": 0.057},
+    "int16": {"call": 24000, "atoms": 14, "atom_words": 0.31, "atom_values_each_step": 0.033},
+    "gram": {"call": 29000, "atom_words": 0.72, "gram_words": 0.33, "gram_products": 0.007},
+    "int16 gram": {"call": 39000, "atom_words": 0.71, "gram_words": 0.57, "gram_products": 0.0071},
 }
 """For each route, the nanoseconds of each kind of work that is done once a call."""
 
 CODING = {
     "residuals": {
-        "steps": 100,
-        "atoms_each_step": 1.1,
-        "atom_words_each_step": 0.014,
-        "residual_words": 0.05,
+        "steps": 69,
+        "atoms_each_step": 0.99,
+        "atom_words_each_step": 0.019,
+        "residual_words": 0.04,
     },
     "int16": {
-        "steps": 80,
-        "atoms_each_step": 0.12,
-        "atom_values_each_step": 0.007,
-        "residual_words": 0.05,
-        "signal_words_each_step": 0.23,
+        "steps": 63,
+        "atoms_each_step": 0.13,
+        "atom_values_each_step": 0.0083,
+        "residual_words": 0.045,
+        "signal_words_each_step": 0.3,
     },
     "gram": {
-        "steps": 35,
-        "atom_words": 0.012,
-        "row_words_each_step": 0.035,
-        "scanned_words": 0.012,
+        "steps": 33,
+        "atom_words": 0.015,
+        "row_words_each_step": 0.014,
+        "scanned_words": 0.014,
+    },
+    "int16 gram": {
+        "steps": 40,
+        "atom_words": 0.014,
+        "atoms_each_step": 0.076,
+        "scanned_values": 0.0071,
+        "squared_steps": 1.5,
     },
 }
 """For each route, the nanoseconds of each kind of work that is done once a signal."""
@@ -63,6 +71,8 @@ def work_counts(n_atoms: int, n_features: int, itemsize: int, steps: float) -> d
         "gram_words": needs_gram * n_atoms**2 * words,
         "gram_products": needs_gram * n_atoms**2 * n_features * words,
         "row_words_each_step": n_atoms * words * steps,
+        "squared_steps": steps**2,
+        "scanned_values": n_atoms * steps**2,
         "scanned_words": n_atoms * words * steps**2,
     }
 
@@ -83,6 +93,8 @@ def cheapest(
     routes = list(CODING)
     if steps > 1 and n_atoms**2 * itemsize > MAX_GRAM_BYTES:
         routes.remove("gram")
+    if steps <= 4 or n_atoms**2 * (itemsize + 2) > MAX_GRAM_BYTES:
+        routes.remove("int16 gram")
     best = min(routes, key=lambda x: nanoseconds(PREPARING[x]) + n_signals * nanoseconds(CODING[x]))
     return best, RATE * nanoseconds(CODING[best])
 

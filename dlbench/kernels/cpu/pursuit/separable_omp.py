@@ -8,15 +8,15 @@ from dlbench.kernels.arrays import Array
 from dlbench.kernels.codes import Codes
 from dlbench.kernels.cpu.batches import code_in_batches, typical_steps
 from dlbench.kernels.simd.allocation import empty, zeros
-from dlbench.kernels.simd.blocks import dot, multiply_wide, padded, widened
+from dlbench.kernels.simd.blocks import dot, multiply, multiply_wide, padded, widened
 from dlbench.kernels.simd.compiler import kernel
 from dlbench.kernels.simd.vectors import lanes_of
 
 from .cholesky_step import mark
 from .dense_omp import omp
-from .full_scan import kronecker_scan
 from .gram_matrix import normalised
 from .greedy_loop import pursue
+from .kronecker_scan import new_kronecker_scan, search_kronecker
 
 
 def omp_separable(
@@ -29,7 +29,7 @@ def omp_separable(
     if stride > 2 * len(right) and n_atoms <= 512:  # here padding would cost more than it saves
         return omp(signals, np.kron(left, right), sparsity, tolerance)
     left_gram, right_gram = (np.einsum("ip,jp->ij", unit, unit) for unit in (unit_left, unit_right))
-    grams = left_gram, widened(right_gram)
+    grams = widened(left_gram), widened(right_gram)
     right_t, factors = widened(unit_right.T), np.outer(left_factors, right_factors)
 
     def code(batch: Array, indices: Array, values: Array) -> None:
@@ -53,23 +53,23 @@ def _code(
     values: Array,
 ) -> None:
     """Code a batch of patches Y, whose correlations with the atoms are `left @ Y @ right_t`."""
-    (n_left, height), (width, stride) = left.shape, right_t.shape
-    tile = 4 * lanes_of(signals)
-    correlations = zeros((1, (n_left * stride + tile - 1) // tile * tile), signals.dtype)
-    grid = correlations[0, : n_left * stride].reshape(n_left, stride)
+    height, (width, stride) = left.shape[1], right_t.shape
+    scan, lanes = new_kronecker_scan(*grams, values), lanes_of(signals)
+    grid = zeros((stride // lanes * scan.height, lanes), signals.dtype)
+    correlations = grid.reshape(1, grid.size)
     half = empty((3 * height, stride), signals.dtype)
     lines = signals.reshape(len(signals) * height, width)
-    scan = kronecker_scan(*grams, correlations.shape[1], values)
     for row in range(len(signals)):
         if row % 3 == 0:  # three patches of even height fill whole steps of the product
             multiply_wide(lines[row * height : (row + 3) * height], right_t, half)
-        multiply_wide(left, half[row % 3 * height :], grid)
+        for strip in range(stride // lanes):
+            multiply(left, half[row % 3 * height :], strip * lanes, grid[strip * scan.height :], 0)
         energy = dot(signals, row, signals, row, signals.shape[1])
         taken, doubtful = pursue(
-            correlations, 0, energy, tolerance, scan, indices[row], values[row]
+            search_kronecker, scan, correlations, 0, energy, tolerance, indices[row], values[row]
         )
         for k in range(taken):
-            first, second = divmod(indices[row, k], stride)
+            first, second = scan.firsts[k], scan.seconds[k]
             indices[row, k] = first * factors.shape[1] + second
             values[row, k] *= factors[first, second]
         if doubtful:

@@ -21,17 +21,43 @@ from dlbench.kernels.simd.tags import position_of, tag
 from dlbench.kernels.simd.vectors import exceeds, lanes_of, largest, maximum, minimum, zero
 from dlbench.kernels.threads import map_batches
 
+from .basis_screen import Screen, contenders, screen_for
 from .cholesky_step import mark
 
 
 def select(signals: Array, bases: Array, sparsity: int, tolerance: float | None) -> Codes:
     bases = readable(like(bases, signals))
 
-    def code(batch: Array, indices: Array, values: Array) -> None:
-        _select_best(batch, bases, tolerance or 0.0, indices, values)
+    screen = screen_for(bases, len(signals), tolerance)
 
-    n_atoms = len(bases) * bases.shape[1]
-    return code_in_batches(code, signals, n_atoms, sparsity, tolerance, bases.size)
+    def code(batch: Array, indices: Array, values: Array) -> None:
+        if screen is None:
+            _select_best(batch, bases, tolerance or 0.0, indices, values)
+            return
+        best = best_bases(batch, bases, screen, sparsity)
+        order = np.argsort(best.astype(np.min_scalar_type(len(bases))), kind="stable")
+        found = Codes.empty(batch, sparsity, n_atoms)
+        _select_assigned(
+            readable(batch[order]),
+            bases,
+            readable(best[order], np.intp),
+            found.indices,
+            found.values,
+        )
+        indices[order], values[order] = found.indices, found.values
+
+    # With the screen the batches are long, so that the signals of each basis fill the lanes.
+    n_atoms, work = len(bases) * bases.shape[1], bases[0].size if screen else bases.size
+    return code_in_batches(code, signals, n_atoms, sparsity, tolerance, work)
+
+
+def best_bases(
+    signals: Array, bases: Array, screen: Screen | None, sparsity: int, tolerance: float = 0.0
+) -> Array:
+    """Each signal's best basis. A screen leaves few signals that must try more than one."""
+    if screen is None:
+        return _try_all(signals, bases, sparsity, tolerance)
+    return _settle(signals, bases, contenders(signals, *screen, sparsity), sparsity)
 
 
 def select_assigned(signals: Array, bases: Array, assignment: Array, sparsity: int) -> Codes:
@@ -60,7 +86,7 @@ _ENERGY, _TARGET, _COUNT, _LEFT, _BEST_COUNT, _BEST_LEFT = range(6)
 
 
 @allocator
-def new_lanes(bases: Array) -> Lanes:
+def _new_lanes(bases: Array) -> Lanes:
     (n_bases, size, _), lanes = bases.shape, lanes_of(bases)
     return Lanes(
         zeros((size, lanes), bases.dtype),
@@ -108,7 +134,7 @@ def _score(coefficients: Array, sparsity: int, work: Lanes) -> None:
 
 
 @routine
-def choose(signals: Array, bases: Array, sparsity: int, tolerance: float, work: Lanes) -> None:
+def _choose(signals: Array, bases: Array, sparsity: int, tolerance: float, work: Lanes) -> None:
     """Fill `work` with the coefficients and the best basis of one group of signals.
 
     The best basis needs the fewest coefficients, and among those leaves the least energy.
@@ -173,13 +199,53 @@ def _keep_largest(
 
 
 @kernel
+def _try_all(signals: Array, bases: Array, sparsity: int, tolerance: float) -> Array:
+    work, lanes, best = _new_lanes(bases), lanes_of(signals), zeros(len(signals), np.intp)
+    for start in range(0, len(signals), lanes):
+        _choose(signals[start : start + lanes], bases, sparsity, tolerance, work)
+        for lane in range(min(lanes, len(signals) - start)):
+            best[start + lane] = work.best[lane]
+    return best
+
+
+@kernel
+def _settle(signals: Array, bases: Array, mask: Array, sparsity: int) -> Array:
+    """Return each signal's best basis, among those that `mask[basis, signal]` allows."""
+    work, lanes = _new_lanes(bases[:1]), lanes_of(signals)
+    best, least = zeros(len(signals), np.intp), zeros(len(signals), signals.dtype)
+    rivals, listed = zeros(len(signals), np.intp), zeros(len(signals) + 1, np.intp)
+    for basis in range(len(bases)):
+        for row in range(len(signals)):
+            rivals[row] += mask[basis, row]
+            best[row] = basis if mask[basis, row] else best[row]
+            least[row] = np.inf
+    work.state[_ENERGY], work.state[_TARGET] = 1, -np.inf
+    for basis in range(len(bases)):
+        count = 0
+        for row in range(len(signals)):
+            listed[count] = row
+            count += mask[basis, row] & (rivals[row] > 1)
+        for start in range(0, count, lanes):
+            rows = listed[start : min(start + lanes, count)]
+            for lane in range(len(rows)):
+                for feature in range(signals.shape[1]):
+                    work.signals[feature, lane] = at(signals, rows[lane], feature)
+            multiply(bases[basis], work.signals, 0, work.coefficients[0], 0)
+            _score(work.coefficients[0], sparsity, work)
+            for lane in range(len(rows)):
+                if work.state[_LEFT, lane] < least[rows[lane]]:
+                    best[rows[lane]], least[rows[lane]] = basis, work.state[_LEFT, lane]
+    return best
+
+
+@kernel
 def _select_best(
     signals: Array, bases: Array, tolerance: float, indices: Array, values: Array
 ) -> None:
-    work = new_lanes(bases)
+    work = _new_lanes(bases)
     for start in range(0, len(signals), lanes_of(signals)):
         stop = start + lanes_of(signals)
-        choose(signals[start:stop], bases, values.shape[1], tolerance, work)
+        _choose(signals[start:stop], bases, values.shape[1], tolerance, work)
         _keep_largest(work, 0, tolerance, indices[start:stop], values[start:stop])
 
 
@@ -188,11 +254,11 @@ def _select_assigned(
     signals: Array, bases: Array, assignment: Array, indices: Array, values: Array
 ) -> None:
     """Code each run of signals that share a basis, up to one vector of signals at a time."""
-    work, start = new_lanes(bases[:1]), 0
+    work, start = _new_lanes(bases[:1]), 0
     while start < len(signals):
         basis, stop = assignment[start], start + 1
         while stop < min(len(signals), start + lanes_of(signals)) and assignment[stop] == basis:
             stop += 1
-        choose(signals[start:stop], bases[basis : basis + 1], values.shape[1], 0.0, work)
+        _choose(signals[start:stop], bases[basis : basis + 1], values.shape[1], 0.0, work)
         _keep_largest(work, basis, 0.0, indices[start:stop], values[start:stop])
         start = stop

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+import scipy.linalg  # noqa: F401  Numba calls its LAPACK, which `serial_blas` must find loaded
 
 from dlbench.kernels.arrays import Array, like
 from dlbench.kernels.rounding import ANCHOR, MAX_POLAR_STEPS, polar_scales
@@ -27,7 +28,7 @@ def polar(matrices: Array, anchors: Array) -> Array:
             if size * itemsize <= MAX_ROW_BYTES:
                 _by_steps(matrix, factor, ANCHOR[itemsize], _SCALES[itemsize])
             else:
-                _by_svd(matrix.astype(np.float64), factor, ANCHOR[itemsize])
+                _by_svd(matrix, factor, ANCHOR[itemsize])
 
     map_batches(work, len(factors), max(50_000 // size**3, 1))
     return factors
@@ -35,9 +36,15 @@ def polar(matrices: Array, anchors: Array) -> Array:
 
 def _by_svd(matrix: Array, factor: Array, anchor: float) -> None:
     with serial_blas:
-        if norm := np.linalg.norm(matrix):
-            u, _, vt = np.linalg.svd(matrix / norm + anchor * factor)
+        if norm := float(np.linalg.norm(matrix.astype(np.float64))):
+            u, _, vt = _svd(matrix / norm + anchor * factor)
             factor[:] = u @ vt
+
+
+@kernel
+def _svd(matrix: Array) -> tuple[Array, Array, Array]:
+    """NumPy's own would work in float64, and take twice as long. SciPy's holds the GIL."""
+    return np.linalg.svd(matrix)
 
 
 @kernel
