@@ -83,7 +83,7 @@ def test_select_assigned_obeys_any_assignment(rng, put):
     assert np.count_nonzero(codes) == 150
 
 
-@pytest.mark.parametrize("size", [1, 7, 20, 45])
+@pytest.mark.parametrize("size", [1, 7, 20, 45, 90])
 def test_polar_is_the_svd_factor(rng, put, dtype, size):
     u, vt, anchors = (random_bases(rng, 3, size) for _ in range(3))
     matrices = (u * np.geomspace(1, 0.02, size)) @ vt * 1e6

@@ -8,7 +8,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import dlbench
 import reference
-from dlbench.kernels.cpu.pursuit import dense_omp, gram_matrix, int16_screen, route_costs
+from dlbench.kernels.cpu.pursuit import (
+    basis_screen,
+    dense_omp,
+    gram_matrix,
+    int16_screen,
+    route_costs,
+)
 from dlbench.kernels.cpu.updates import codes_by_atom
 from dlbench.kernels.simd.blocks import readable
 
@@ -203,3 +209,31 @@ def test_large_polar_factors_keep_the_anchor_where_the_matrix_is_silent(rng, dty
     matrices = np.zeros_like(anchors)
     matrices[0, :3] = 5 * anchors[0, :3]
     assert_allclose(dlbench.primitives.polar(matrices, anchors), anchors, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["plain", "twins", "offset", "sparse", "tiny"])
+@pytest.mark.parametrize(("p", "sparsity"), [(1, 1), (9, 9), (33, 4), (64, 7)])
+def test_the_screen_of_bases_never_drops_the_best(rng, dtype, kind, p, sparsity):
+    bases = np.linalg.qr(rng.standard_normal((9, p, p)))[0]
+    signals = rng.standard_normal((601, p)) * rng.lognormal(size=(601, 1))
+    if kind == "twins":  # too close for 16 bits to tell apart
+        bases = np.linalg.qr(bases[0] + 1e-5 * rng.standard_normal(bases.shape))[0]
+    elif kind == "sparse":
+        signals = (signals * (rng.random(signals.shape) < 2 / p)) @ bases[5]
+    signals = {"offset": signals + 300, "tiny": 1e-12 * signals}.get(kind, signals)
+    signals, bases = signals.astype(dtype), bases.astype(dtype)
+    union = dlbench.UnionOfBases(bases)
+    assert basis_screen.screen_for(bases, len(signals), None) is not None
+    unscreened = np.concatenate(
+        [code(part, union, sparsity) for part in np.array_split(signals, 3)]
+    )
+    assert_array_equal(code(signals, union, sparsity), unscreened)
+    wide, wide_bases = signals.astype(float), bases.astype(float)
+    left, least = (
+        np.linalg.norm(wide - estimate, axis=1)
+        for estimate in (
+            unscreened @ union.atoms,
+            reference.code_in_union(wide, wide_bases, sparsity),
+        )
+    )
+    assert (left <= least + 30 * np.finfo(dtype).eps ** 0.75 * np.linalg.norm(wide, axis=1)).all()

@@ -11,6 +11,7 @@ from dlbench.core.errors import InputError
 
 from .check import check
 from .compare import compare
+from .compile import compile_kernels
 from .denoise import denoise
 from .history import history
 from .inpaint import inpaint
@@ -47,6 +48,7 @@ for command in (
     compare,
     history,
     check,
+    compile_kernels,
     new_plugin,
     lend_packages,
     learn,

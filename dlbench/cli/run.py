@@ -82,7 +82,9 @@ def _seeds(_: click.Context, __: click.Parameter, text: str | None) -> int | lis
     help="Threads for each case.  [default: the cores, shared among the jobs]",
 )
 @click.option(
-    "--jobs", type=int, default=1, help="Cases at once. They disturb each other's timings."
+    "--jobs",
+    type=int,
+    help="Cases at once. They disturb each other's timings.  [default: 1, or up to 4 with --quick]",
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Spread the cases over a Dask cluster.")
 @click.option("--budget", metavar="TIME", help="Give every learner this much time, such as 10s.")
@@ -110,12 +112,16 @@ def run(suite: str | None, everything: bool, quick: bool, out: Path | None, **op
 
     from dlbench.harness import run as running
     from dlbench.harness.case_loop import Progress
+    from dlbench.kernels.threads import thread_count
     from dlbench.store.columns import FAILURES
     from dlbench.store.reading import Store
 
     from . import terminal
 
     suite = suite or ("quick" if quick else "all")
+    if options["jobs"] is None:  # a smoke run's timings mean nothing, so it need not protect them
+        shares_cores = suite == "quick" and not (options["scheduler"] or options["threads"])
+        options["jobs"] = min(thread_count(), 4) if shares_cores else 1
     out = out or running.default_folder(suite, options["data"])
     bar, reused = terminal.progress_bar(), 0
     line = bar.add_task("")

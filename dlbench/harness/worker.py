@@ -20,7 +20,7 @@ from dataclasses import replace
 from typing import IO, Any
 
 from dlbench.core.errors import describe
-from dlbench.kernels import blas
+from dlbench.kernels import blas, compiling
 from dlbench.plugin.plugin_file import program_path
 from dlbench.store.columns import FAILURES
 
@@ -120,6 +120,8 @@ class Worker:
                 return message
             if message is None:
                 return Result("crashed", _obituary(process))
+            if message == compiling.EVENT:
+                compiling.announce()
             running = message == "running"
 
     def stop(self) -> None:

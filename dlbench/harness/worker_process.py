@@ -22,6 +22,7 @@ from typing import IO, Any
 from numba.core import event
 
 from dlbench.core.errors import NotApplicable, Unavailable, describe
+from dlbench.kernels import compiling
 from dlbench.plugin import source_imports
 from dlbench.tasks.measuring import measure
 from dlbench.tasks.timed_bench import TimedBench
@@ -51,6 +52,19 @@ class _Compilation(event.Listener):
             self.depth -= 1
             if self.depth == 0:
                 self.send("running")
+
+
+class _NewKernel(event.Listener):
+    """Tells the harness that a kernel was not in the cache, so that it can tell the user."""
+
+    def __init__(self, send: Callable[[Any], None]) -> None:
+        self.send = send
+
+    def on_start(self, _: Any) -> None:
+        self.send(compiling.EVENT)
+
+    def on_end(self, _: Any) -> None:
+        pass
 
 
 @cache
@@ -113,6 +127,7 @@ def serve(scratch: str) -> None:
         outgoing.flush()
 
     event.register(COMPILING, _Compilation(send))
+    event.register(compiling.EVENT, _NewKernel(send))
     jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_receive, args=(incoming, jobs), daemon=True).start()
     job = jobs.get()

@@ -1,70 +1,99 @@
-"""Numba's disk cache, made safe against edits in other files and against damage.
+"""The disk cache of kernels, which is safe against edits, damage and several writers at once.
 
-Numba watches only a kernel's own file, though the machine code holds every routine and constant
-that the kernel uses. Here each entry is sealed with a digest of those and of its own bytes. An
-entry whose seal does not match is compiled again, and overwritten.
+Numba's own watches only a kernel's file, though the machine code holds every routine and constant
+that the kernel uses. It also shares an index between processes, and ignores a folder that it cannot
+write to, as in a container. Here each entry is a file, sealed with a digest of all that the kernel
+uses and of its own bytes. An entry whose seal does not match is compiled again, and overwritten.
 """
 
 from __future__ import annotations
 
 import hashlib
+import os
 import pickle
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from enum import Enum
+from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+import numba
 import numpy as np
-from numba.core import caching, serialize, types
+from numba.core import caching, compiler, config, serialize, types
 from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
+from platformdirs import user_cache_path
 
 LIBRARIES = {"numba", "llvmlite", "numpy", "scipy", *sys.stdlib_module_names}
 """Packages whose functions Numba does not compile from source, so the digest has only names."""
 CONSTANTS = int | float | complex | str | bytes | slice | Enum | np.dtype | types.Type | None
 
 
-class KernelCache(caching.FunctionCache):
-    """Numba's cache of one function, with entries that are checked before they are loaded."""
+# The vector types extend Numba itself, so a kernel depends on them without naming them.
+_LANGUAGE = hashlib.sha256(
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+).hexdigest()
+SEAL_BYTES = 32
+
+
+def folders(source: str) -> list[Path]:
+    """Where the kernels of the file `source` are looked for, in order."""
+    if config.CACHE_DIR:
+        return [Path(config.CACHE_DIR, "dlbench")]
+    return [Path(source).parent / "__pycache__", user_cache_path("dlbench") / "kernels"]
+
+
+def writable_folder(source: str) -> Path | None:
+    """The first of `folders` that takes new files."""
+    for folder in folders(source):
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            if os.access(folder, os.W_OK):
+                return folder
+    return None
+
+
+class KernelCache(caching.NullCache):
+    """The machine code of one function, for each signature and processor."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        stamp = self._impl.locator.get_source_stamp()
-        self._cache_file = _SealedFiles(function, self.cache_path, self._impl.filename_base, stamp)
+        self._function, self._source = function, function.__code__.co_filename
 
-
-class _SealedFiles(caching.IndexDataCacheFile):
-    """The cache's files. Each entry is stored with its seal, the digest that `_seal` computes."""
-
-    def __init__(self, function: Callable[..., Any], *location: Any) -> None:
-        super().__init__(*location)
-        self._function = function
-
-    def _seal(self, key: Any, code: bytes) -> bytes:
+    def _name(self, signature: Any, context: Any) -> str:
         # Numba imports a cached function's module by name, so that must be the same too.
-        facts = [key, self._function.__module__, *_facts(self._function, (), set())]
+        own = self._function.__module__, self._function.__qualname__, str(signature)
+        versions = sys.version_info[:2], numba.__version__, np.__version__, _LANGUAGE
+        settings = context.codegen().magic_tuple(), bool(config.BOUNDSCHECK), int(config.OPT)
+        digest = hashlib.sha256(repr((own, versions, settings)).encode()).hexdigest()
+        return f"{self._function.__name__}-{digest[:20]}.nbc"
+
+    def _seal(self, name: str, code: bytes) -> bytes:
+        facts = [name, *_facts(self._function, (), set())]
         return hashlib.sha256(repr(facts).encode() + code).digest()
 
-    def load(self, key: Any) -> Any:
-        try:
-            seal, code = super().load(key)
-        except Exception:  # there is no entry, or it is damaged, and then any error can arise
-            return None
-        intact = isinstance(code, bytes) and seal == self._seal(key, code)
-        return pickle.loads(code) if intact else None
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        name = self._name(signature, context)
+        for folder in folders(self._source):
+            try:
+                entry = (folder / name).read_bytes()
+            except OSError:
+                continue
+            if entry[:SEAL_BYTES] == self._seal(name, code := entry[SEAL_BYTES:]):
+                rtsys.initialize(context)
+                return compiler.CompileResult._rebuild(context, *pickle.loads(code))
+        return None
 
-    def save(self, key: Any, data: Any) -> None:
-        code = serialize.dumps(data)
-        with suppress(OSError):  # a full disk costs only the cache
-            super().save(key, (self._seal(key, code), code))
-
-    def _load_index(self) -> dict[Any, str]:
-        try:
-            index = super()._load_index()
-            return {key: name for key, name in index.items() if name.endswith(".nbc")}
-        except Exception:
-            return {}
+    def save_overload(self, signature: Any, result: Any) -> None:
+        folder = writable_folder(self._source)
+        if folder is None or result.library.has_dynamic_globals:  # those are this process's own
+            return
+        name, code = self._name(signature, result.target_context), serialize.dumps(result._reduce())
+        with suppress(
+            OSError
+        ):  # a full disk costs only the cache, and the seal exposes a torn file
+            (folder / name).write_bytes(self._seal(name, code) + code)
 
 
 def _facts(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[Any]:
@@ -113,7 +142,8 @@ def _contents(value: Any, names: tuple[str, ...]) -> tuple[list[Any], tuple[str,
     # Numba's decorators keep the function that they were given.
     options = [getattr(value, name, None) for name in ("targetoptions", "locals")]
     settings = [sorted(x.items()) for x in options if isinstance(x, dict)]
-    return [getattr(value, "__wrapped__", type(value)), settings], names
+    given = getattr(value, "py_func", None) or getattr(value, "__wrapped__", type(value))
+    return [given, settings], names
 
 
 def _overloads(function: FunctionType) -> list[Any]:

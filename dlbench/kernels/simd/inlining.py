@@ -17,6 +17,7 @@ from llvmlite import binding as llvm
 from numba import types
 from numba.core import codegen, compiler
 from numba.core.registry import cpu_target
+from numba.core.typed_passes import NopythonRewrites
 from numba.extending import intrinsic
 
 OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
@@ -57,6 +58,15 @@ class _RoutineLibrary(KernelLibrary):
         self._finalized = True
 
 
+class Pipeline(compiler.Compiler):
+    """Numba's usual steps, less the one that fuses whole-array arithmetic. Kernels have loops."""
+
+    def define_pipelines(self) -> list[Any]:
+        (steps,) = super().define_pipelines()
+        steps.passes = [step for step in steps.passes if step[0] is not NopythonRewrites]
+        return [steps]
+
+
 def _compile(function: Callable[..., Any], allocates: bool, kinds: tuple[Any, ...]) -> Any:
     flags = compiler.Flags()
     cpu_target.options.parse_as_flags(
@@ -65,7 +75,7 @@ def _compile(function: Callable[..., Any], allocates: bool, kinds: tuple[Any, ..
     flags.no_compile = flags.no_cpython_wrapper = True
     contexts = cpu_target.typing_context, cpu_target.target_context
     library = _RoutineLibrary(function.__qualname__)
-    return compiler.compile_extra(*contexts, function, kinds, None, flags, {}, library)
+    return compiler.compile_extra(*contexts, function, kinds, None, flags, {}, library, Pipeline)
 
 
 def inlined(function: Callable[..., Any], allocates: bool) -> Any:

@@ -62,7 +62,7 @@ def find_groups(
                 store(distances, 0, RUN * (run + 2) + lane, third)
                 store(distances, 0, RUN * (run + 3) + lane, fourth)
         if len(outside):
-            far = 2 * distances.max() + 1
+            far = 2 * _peak(distances) + 1
             for place in outside:
                 distances[0, place] = far
         _smallest(distances, places)
@@ -71,15 +71,22 @@ def find_groups(
 
 
 @routine
+def _peak(line: Array) -> float:
+    peaks = zero(line)
+    for start in range(0, line.size, lanes_of(line)):
+        rolled()
+        peaks = maximum(peaks, load(line, 0, start))
+    return largest(peaks)
+
+
+@routine
 def _smallest(line: Array, places: Array) -> None:
     """Write the positions of the smallest values in `line` to `places[1:-1]`.
 
     It bisects on a threshold. `places[0]` already holds the reference patch, which is skipped.
     """
-    count, lanes, peak = len(places) - 1, lanes_of(line), zero(line)
-    for start in range(0, line.size, lanes):
-        peak = maximum(peak, load(line, 0, start))
-    low, high, inside = line.dtype.type(0), largest(peak), line.size
+    count, lanes = len(places) - 1, lanes_of(line)
+    low, high, inside = line.dtype.type(0), _peak(line), line.size
     for _ in range(40):
         if inside == count or high <= 1.00001 * low:
             break

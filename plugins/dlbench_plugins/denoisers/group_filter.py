@@ -125,7 +125,8 @@ def shrink_groups(
     once, twice = zeros(given.shape, real), zeros(given.shape, real)
     shift = threshold * other
     first, second = real.type((1 + sharpness) * shift), real.type(sharpness * shift**2)
-    for corners in groups:
+    for number in range(len(groups)):
+        corners = groups[number]
         _gather(guide, corners, lines, width, group, mean)
         if across:
             transpose(group, 0, size, flipped, 0)

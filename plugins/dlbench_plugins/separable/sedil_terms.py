@@ -45,16 +45,16 @@ def mean_terms(
     left: Array, right: Array, codes: Array, patches: Array, count: int, weight: float, rho: float
 ) -> tuple[float, list[Array]]:
     """The mean of |A^T X B - Y|^2 / 2 + weight g(X) over `count` patches, and its gradient."""
-    factors = [readable(x, codes.dtype) for x in (left, left.T, right, right.T)]
+    factors = tuple(readable(x, codes.dtype) for x in (left, left.T, right, right.T))
     slopes = np.empty_like(codes)
 
     def part(blocks: slice) -> tuple[float, Array, Array]:
         arrays = codes[blocks], patches[blocks], slopes[blocks]
-        return _terms(*factors, *arrays, 1 / count, float(weight), float(rho))
+        return _terms(factors, *arrays, 1 / count, float(weight), float(rho))
 
     parts = primitives.map_batches(part, len(codes), _part_size(codes))
-    cost, left_slope, right_slope = (sum(terms) / count for terms in zip(*parts, strict=True))
-    return cost, [left_slope.astype(left.dtype), right_slope.astype(left.dtype), slopes]
+    cost, left_slope, right_slope = (np.sum(x, axis=0) / count for x in zip(*parts, strict=True))
+    return float(cost), [left_slope.astype(left.dtype), right_slope.astype(left.dtype), slopes]
 
 
 def combined(a: float, first: Array, b: float, second: Array) -> Array:
@@ -97,10 +97,7 @@ def _add_penalty(
 
 @kernel
 def _terms(
-    left: Array,
-    left_t: Array,
-    right: Array,
-    right_t: Array,
+    factors: tuple[Array, ...],
     codes: Array,
     patches: Array,
     slopes: Array,
@@ -110,8 +107,10 @@ def _terms(
 ) -> tuple[float, Array, Array]:
     """The sums over some blocks: the cost, and its gradients for both factors.
 
-    The gradient for the codes, times `scale`, is written to `slopes`.
+    `factors` has A, its transpose, B, and its transpose. The gradient for the codes,
+    times `scale`, is written to `slopes`.
     """
+    left, left_t, right, right_t = factors
     (n_left, height), (n_right, width), lanes = left.shape, right.shape, lanes_of(codes)
     line = width * lanes
     half, back = empty((n_left, line), codes.dtype), empty((n_left, line), codes.dtype)

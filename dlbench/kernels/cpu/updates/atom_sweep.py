@@ -41,20 +41,40 @@ def sweep(residual: Array, atoms: Array, codes: Codes, group: int) -> tuple[Arra
         _sweep_whole(before, after, sums, *parts[0])
     else:
         for first in range(0, len(atoms) + group, group):
-            on_parts(_visit, (first, before, after), sums, parts)
-            _refit(first, before, after, sums)
+            on_parts(_visit_part, (first, before, after), sums, parts)
+            _refit_group(first, before, after, sums)
     return after, Codes(codes.indices, values, codes.n_atoms)
 
 
 @kernel
-def _sweep_whole(before: Array, after: Array, sums: Array, *part: Any) -> None:
+def _sweep_whole(
+    before: Array, after: Array, sums: Array, residual: Array, values: Array, *index: Any
+) -> None:
     """Run the whole sweep in compiled code, for signals that form a single part."""
     for first in range(0, len(before) + sums.shape[1], sums.shape[1]):
-        _visit(first, before, after, sums[0], *part)
+        _visit(first, before, after, sums[0], residual, values, Users(*index))
         _refit(first, before, after, sums)
 
 
 @kernel
+def _visit_part(
+    first: int,
+    before: Array,
+    after: Array,
+    sums: Array,
+    residual: Array,
+    values: Array,
+    *index: Any,
+) -> None:
+    _visit(first, before, after, sums, residual, values, Users(*index))
+
+
+@kernel
+def _refit_group(first: int, before: Array, after: Array, sums: Array) -> None:
+    _refit(first, before, after, sums)
+
+
+@routine
 def _refit(first: int, before: Array, after: Array, sums: Array) -> None:
     """Write to `after` the new atoms of the group that starts at `first`, from the parts' `sums`.
 
@@ -71,7 +91,7 @@ def _refit(first: int, before: Array, after: Array, sums: Array) -> None:
         set_unit(after[atom], total[place, :size])
 
 
-@kernel
+@routine
 def _visit(
     first: int,
     before: Array,
@@ -79,13 +99,13 @@ def _visit(
     sums: Array,
     residual: Array,
     values: Array,
-    *index: Any,
+    users: Users,
 ) -> None:
     """Update one part's coefficients and residual for the group of atoms that ends at `first`.
 
     Then write to `sums` the part's E^T x and x^T x for each atom of the next group.
     """
-    users, group, size = Users(*index), len(sums), before.shape[1]
+    group, size = len(sums), before.shape[1]
     done = range(max(first - group, 0), min(first, len(before)))
     for atom in done:
         overlap = dot(before, atom, after, atom, size)

@@ -59,8 +59,11 @@ def index_users(indices: Array, values: Array, n_atoms: int) -> Users:
     for row in range(len(values)):
         for k in range(values.shape[1]):
             starts[indices[row, k] + 1] += values[row, k] != 0
-    starts = np.cumsum(starts)
-    count, ends = starts[-1], starts.copy()
+    ends = empty(n_atoms, np.intp)
+    for atom in range(n_atoms):
+        ends[atom] = starts[atom]
+        starts[atom + 1] += starts[atom]
+    count = starts[n_atoms]
     signals, slots = zeros(count + AHEAD, np.uint32), empty(count, np.uint16)
     weights = empty(count, values.dtype)
     for row in range(len(values)):

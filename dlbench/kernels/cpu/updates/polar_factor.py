@@ -16,6 +16,9 @@ from dlbench.kernels.threads import map_batches, serial_blas
 MAX_ROW_BYTES = 320
 """For matrices with longer rows than this, Newton-Schulz steps cost more than an SVD."""
 
+WEAK = 4
+"""A singular value is weak if it is less than this many times the weight of the anchor."""
+
 _SCALES = {itemsize: np.array(polar_scales(itemsize)) for itemsize in ANCHOR}
 
 
@@ -36,9 +39,17 @@ def polar(matrices: Array, anchors: Array) -> Array:
 
 def _by_svd(matrix: Array, factor: Array, anchor: float) -> None:
     with serial_blas:
-        if norm := float(np.linalg.norm(matrix.astype(np.float64))):
-            u, _, vt = _svd(matrix / norm + anchor * factor)
-            factor[:] = u @ vt
+        wide = matrix.astype(np.float64)
+        if not (norm := np.linalg.norm(wide)):
+            return
+        wide = wide / norm + np.float64(anchor) * factor
+        u, strengths, vt = _svd(wide.astype(matrix.dtype))
+        # Where little but the anchor acts, rounding has blurred it. Those directions go again.
+        weak = strengths < WEAK * anchor
+        if weak.any():
+            inner = _svd((u[:, weak].T @ wide @ vt[weak].T).astype(matrix.dtype))
+            vt[weak] = inner[0] @ inner[2] @ vt[weak]
+        factor[:] = u @ vt
 
 
 @kernel
