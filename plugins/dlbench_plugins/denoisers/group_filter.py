@@ -23,6 +23,9 @@ from dlbench.simd import (
     zeros,
 )
 
+LEAST_AXES = 2
+"""Even a group that keeps no axis has about this many axes' worth of noise, in its mean."""
+
 
 @routine
 def _factorise(matrix: Array, shift: float, inverses: Array) -> None:
@@ -85,15 +88,16 @@ def _gather(
 
 @routine
 def _scatter(
-    group: Array, corners: Array, lines: Array, width: int, inside: Array, sums: Array
+    group: Array, corners: Array, lines: Array, width: int, inside: Array, share: float, sums: Array
 ) -> None:
-    """Add the group's patches to `sums`. `inside` is 1 across a patch's width, and then 0."""
+    """Add `share` of each patch to `sums`. `inside` is 1 across a patch's width, and then 0."""
     for k in range(len(group)):
         for j in range(0, width, lanes_of(sums)):
+            weights = share * load(inside, 0, j)
             for i in range(len(lines)):
                 rolled()
                 place = corners[k] + lines[i] + j
-                line = load(group, k, i * width + j) * load(inside, 0, j)
+                line = load(group, k, i * width + j) * weights
                 store(sums, 0, place, load(sums, 0, place) + line)
 
 
@@ -107,11 +111,14 @@ def shrink_groups(
     across: bool,
     threshold: float,
     sharpness: float,
+    trust: float,
+    shares: Array,
     sums: Array,
 ) -> None:
     """Shrink each group of `noisy` in the axes of the same group of `guide`, and add it to `sums`.
 
     A row of `groups` has the corners of its patches, each of which has `lines` of this `width`.
+    `shares` has each group's weight in the sums. Unless `trust` is zero, they are set here.
     """
     real, lanes, size, count = noisy.dtype, lanes_of(noisy), len(lines) * width, groups.shape[1]
     order, other = (count, size) if across else (size, count)
@@ -143,6 +150,11 @@ def shrink_groups(
                 factor[i, j] = 0
         # The floor keeps the solve stable, and errs toward removing less.
         _factorise(factor, max(shift, 16 * np.finfo(real).eps * trace), inverses)
+        if trust:
+            kept = 0.0  # about how many axes survive, each with its noise
+            for i in range(order):
+                kept += 1 - shift * inverses[i] * inverses[i]
+            shares[number] = np.exp(-trust * np.log(max(kept, 0.0) + LEAST_AXES))
         _gather(noisy, corners, lines, width, group, mean)
         if not across:
             transpose(group, 0, size, flipped, 0)
@@ -158,11 +170,12 @@ def shrink_groups(
         for k in range(count):
             for column in range(0, size, lanes):
                 store(group, k, column, load(group, k, column) + load(mean, 0, column))
-        _scatter(group, corners, lines, width, inside, sums)
+        _scatter(group, corners, lines, width, inside, shares[number], sums)
 
 
 @kernel
-def count_uses(groups: Array, uses: Array) -> None:
-    """Add one to `uses` at the corner of each patch."""
-    for corner in groups.flat:
-        uses[corner] += 1
+def count_uses(groups: Array, shares: Array, uses: Array) -> None:
+    """Add each group's share to `uses`, at the corner of each of its patches."""
+    for number in range(len(groups)):
+        for k in range(groups.shape[1]):
+            uses[groups[number, k]] += shares[number]

@@ -36,6 +36,8 @@ class Pass(NamedTuple):
     threshold: float
     """With r = threshold / (variance + threshold), an axis's gain is (1 - r)(1 - sharpness r)."""
     sharpness: float
+    trust: float = 0.0
+    """A group's weight in the average is the number of axes that it keeps, to minus this power."""
     together: int = 1
     """How many neighbouring channels are shrunk as one patch."""
     sampling: int = 1
@@ -107,10 +109,12 @@ def filter_groups(noisy: Array, guide: Array, search: Array, settings: Pass) -> 
         groups = np.empty((len(origins), count), np.intp)
         where = windows.runs, windows.outside, origins, owns
         find_groups(search, taps, *where, groups)
-        count_uses(groups, uses)
+        shares = np.ones(len(groups), noisy.dtype)
         for first in range(0, channels, settings.together):
             own = lines[first : first + settings.together].ravel()
-            shrink_groups(noisy, guide, groups, own, shape[-1], *rule, sums)
+            trust = 0.0 if first else settings.trust  # the first channel sets the shares of all
+            shrink_groups(noisy, guide, groups, own, shape[-1], *rule, trust, shares, sums)
+        count_uses(groups, shares, uses)
 
     blocks = [windows.blocks(axis, side, settings.stride) for axis, side in enumerate(shape)]
     for parities in np.ndindex(*[2] * len(sides)):
@@ -119,5 +123,5 @@ def filter_groups(noisy: Array, guide: Array, search: Array, settings: Pass) -> 
     weights = uses.reshape(layout)
     for axis, side in enumerate(shape):  # from the uses of each corner to those of each item
         weights = uniform_filter1d(weights, side, axis, mode="constant", origin=(side - 1) // 2)
-    weights = np.rint(weights[..., : sides[-1]] * math.prod(shape))
+    weights = weights[..., : sides[-1]] * math.prod(shape)
     return sums.reshape(channels, *layout)[..., : sides[-1]] / weights

@@ -4,6 +4,7 @@ A dictionary gives the first estimate. Each pass then finds groups in the estima
 principal axes of each group there, and shrinks the noisy group along them.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,7 +19,10 @@ SEARCHED = 3
 """Groups are found in this many of the strongest axes."""
 BASELINE = 128
 """A recording is searched less its running mean over this many samples."""
-USUAL_SPACING = 4
+USUAL_SPACING = 6
+GAIN = 1.11
+FEW_PATCHES, TOO_FEW_PATCHES = 4000, 400
+"""An image with fewer patches than these learns a small dictionary, or none."""
 SMOOTHING_SIDES = {1: (96, 48, 64), 2: (9, 7, 8), 3: (5, 4, 4)}
 SMOOTHING_STRIDES = {1: 24, 2: 6, 3: 4}
 """The patches of inpainting's steps in turn, and their distance, by number of dimensions."""
@@ -52,6 +56,7 @@ class Grouped(dlbench.Denoiser):
     def denoise_axes(self, noisy: Array, sigma: float, context: Context) -> Array:
         from scipy.ndimage import uniform_filter1d
 
+        from .finish import finished
         from .group_pass import Pass, filter_groups
         from .tones import with_tones
 
@@ -72,11 +77,14 @@ class Grouped(dlbench.Denoiser):
                 group=round(step.group),
                 threshold=step.threshold,
                 sharpness=step.sharpness,
+                trust=step.trust,
                 **layout._replace(stride=self._spaced(layout.stride))._asdict(),
             )
             estimate += step.move * (filter_groups(source, guide, search, settings) - estimate)
         if dimensions == 1:
             estimate = np.stack(list(map(with_tones, planes, estimate)))
+        elif dimensions == 2 and len(planes) == 1:
+            estimate = finished(planes[0], estimate[0])
         return estimate.reshape(noisy.shape) * unit
 
     def smooth_image(self, image: Array, sigma: float, step: int, context: Context) -> Array:
@@ -113,15 +121,28 @@ def _longest_side(planes: Array) -> int:
 
 def _first_estimate(planes: Array, sigma: float, context: Context) -> Array:
     """Each plane, coded in a dictionary that is learned on it."""
-    n_patches = min(max(planes[0].size // 16, 10_000), 60_000)
-    first = EladAharon(iterations=8, n_patches=n_patches, gain=1.11)
     if len(context.patch_shape or ()) != planes.ndim - 1:
         context = replace(context, patch_shape=patches.usual_shape(planes.shape[1:]))
     shape = tuple(min(side, _longest_side(planes)) for side in context.patch_shape or ())
     context = replace(context, patch_shape=shape)
+    count = math.prod(max(n - k + 1, 1) for n, k in zip(planes.shape[1:], shape, strict=True))
+    first = EladAharon(
+        iterations=8, n_patches=min(max(planes[0].size // 16, 10_000), 60_000), gain=GAIN
+    )
+    if planes.ndim == 3 and count < FEW_PATCHES:  # a full dictionary would learn the noise itself
+        first = replace(first, n_atoms=100, iterations=max(8 * count // FEW_PATCHES, 1))
+    if planes.ndim == 3 and count < TOO_FEW_PATCHES:
+        return np.stack([_by_cosines(plane, sigma, shape) for plane in planes])
     weaker = (replace(context, peak=min(context.peak, float(np.ptp(x)))) for x in planes[1:])
     pairs = zip(planes, [context, *weaker], strict=True)
     return np.stack([first.denoise_image(plane, sigma, own) for plane, own in pairs])
+
+
+def _by_cosines(plane: Array, sigma: float, shape: tuple[int, ...]) -> Array:
+    shape = tuple(map(min, shape, plane.shape))
+    signals = patches.sample(plane, shape, 1, np.random.default_rng(0))
+    cosines = dlbench.learn(signals, "dct", patch_shape=shape)
+    return patches.restore(plane, cosines, shape, patches.tolerance_for(sigma, shape))
 
 
 @dlbench.hookimpl

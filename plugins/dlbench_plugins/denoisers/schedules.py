@@ -11,7 +11,7 @@ import numpy as np
 
 
 class Step(NamedTuple):
-    """The tuned settings of one pass. The first four become those of a `group_pass.Pass`.
+    """The tuned settings of one pass. Five of them go to a `group_pass.Pass`.
 
     Each share is how much of the removed noise is added back to the estimate, to make the image
     that gives the axes (guide), the one that is shrunk (input), or the one that is searched.
@@ -26,6 +26,7 @@ class Step(NamedTuple):
     search_share: float
     move: float
     """How far the estimate moves toward the pass's result."""
+    trust: float = 0
 
 
 class Layout(NamedTuple):
@@ -55,22 +56,22 @@ WINDOWS = {1: (4096,), 2: (32, 64), 3: (9, 9, 16)}
 
 # The basis runs across a patch's items, then across patches, and their errors partly cancel.
 GREY = Schedule(
-    [Layout(WINDOWS[2], 4, across) for across in (False, True, False)],
+    [Layout((32, 32), 6, False, sampling=2), Layout((48, 48), 5, True), Layout((48, 48), 6, False)],
     {
         15: [
-            Step(7, 48, 1.2, -0.4, 0.11, 1, 0.9, 1.15),
-            Step(6, 48, 0.75, 0, -0.07, 1.1, 1, 1.35),
-            Step(8, 64, 1, -0.4, -0.04, 0.45, -0.3, 1.1),
+            Step(5, 32, 1.41, -0.4, 0.19, 0.94, 0.81, 1.03, 1.06),
+            Step(6, 64, 0.75, 0, -0.07, 1.03, 1.25, 1.11, 1.3),
+            Step(8, 40, 1.06, -0.45, -0.06, 0.41, -0.39, 1.1, 0.7),
         ],
         25: [
-            Step(8, 64, 0.75, -0.4, 0, 0.9, 0.7, 1),
-            Step(7, 64, 0.75, 0, -0.07, 1.1, 0.6, 0.8),
-            Step(8, 64, 1, -0.4, 0, 0.65, -0.2, 0.85),
+            Step(5, 24, 0.79, -0.4, 0.01, 0.78, 0.55, 1, 0.58),
+            Step(7, 56, 0.66, -0.09, -0.09, 1, 0.75, 1.02, 1.18),
+            Step(7, 40, 0.76, -0.4, -0.03, 0.43, -0.2, 0.97, 0.7),
         ],
         50: [
-            Step(9, 64, 1.25, -1.4, 0.07, 0.95, 0.3, 1.55),
-            Step(7, 64, 0.75, 0, -0.14, 0.93, 0.4, 1.1),
-            Step(9, 64, 1, -0.4, 0, 0.45, -0.3, 1.15),
+            Step(7, 32, 1.25, -1.4, 0.09, 0.91, 0.39, 1.43, 0.7),
+            Step(7, 64, 0.75, 0, -0.14, 0.81, 0.4, 1.1, 0.7),
+            Step(10, 56, 0.82, -0.4, 0, 0.39, -0.3, 1.19, 0.1),
         ],
     },
 )
