@@ -1,7 +1,7 @@
 """`dlbench.encode` beside SPAMS and the bare matrix products, as Markdown tables.
 
-Run `python benchmarks/omp.py [fixed | drawn | tolerance | huge]...` in a clone with the `peers`
-extra. SEED and COUNT in the environment draw other sizes.
+Run `python benchmarks/omp.py [fixed | drawn | tolerance | loop | huge]...` in a clone with the
+`peers` extra. SEED and COUNT in the environment draw other sizes.
 """
 
 import os
@@ -42,7 +42,7 @@ def least_products(signals: Any, atoms: Any, steps: float) -> float:
 
 
 def compare(signals: Any, atoms: Any, s: int, tolerance: float | None) -> tuple[float, bool]:
-    """Print one row. Returns the ratio, and whether products or call overhead hold it down."""
+    """Print one row. Returns the ratio, and whether SPAMS took over a tenth of a millisecond."""
     options = {"L": s, "eps": (tolerance or 0.0) ** 2, "lambda1": 0.0, "numThreads": thread_count()}
     ours = theirs = np.inf
     for _ in range(3):  # each side's best turn counts, so a slow spell of the machine helps neither
@@ -51,30 +51,24 @@ def compare(signals: Any, atoms: Any, s: int, tolerance: float | None) -> tuple[
         ours, theirs = min(ours, mine), min(theirs, other)
     share = least_products(signals, atoms, codes.counts.mean()) / ours
     errors = [reference.rmse(signals, x @ atoms) for x in (codes.to_scipy(), peer.T)]
-    limit = "products" if share > 0.6 else "under 1 ms" if theirs < 1e-3 else ""
     steps = s if tolerance is None else f"{codes.counts.mean():.1f}"
     cells = [*signals.shape, len(atoms), steps, 8 * signals.itemsize, f"{ours * 1e3:.4g}"]
-    cells += [f"{theirs / ours:.2f}", f"{share:.0%}", f"{errors[0] / errors[1]:.3f}", limit]
+    cells += [f"{theirs / ours:.2f}", f"{share:.0%}", f"{errors[0] / errors[1]:.3f}"]
     print("|", " | ".join(map(str, cells)), "|", flush=True)
-    return theirs / ours, bool(limit)
+    return theirs / ours, theirs > 1e-4
 
 
 def table(workloads: Iterable[Workload], share: float | None = None) -> None:
     """With `share`, coding stops at that share of the signals' mean norm."""
-    print(
-        "\n| m | p | n | s | bits | ms | SPAMS / ours | products / ours | RMSE / SPAMS's | limit |"
-    )
-    print("|--:|--:|--:|--:|--:|--:|--:|--:|--:|---|")
+    print("\n| m | p | n | s | bits | ms | SPAMS / ours | products / ours | RMSE / SPAMS's |")
+    print("|--:|--:|--:|--:|--:|--:|--:|--:|--:|")
     found = [
         compare(y, atoms, s, share and share * float(np.linalg.norm(y, axis=1).mean()))
         for y, atoms, s in workloads
     ]
-    for name, wanted in (("all", (False, True)), ("no limit", (False,)), ("limited", (True,))):
-        if ratios := [ratio for ratio, limited in found if limited in wanted]:
-            mean = statistics.geometric_mean(ratios)
-            print(
-                f"{name}: {len(ratios)} sizes, geometric mean {mean:.2f}, least {min(ratios):.2f}"
-            )
+    ratios = [ratio for ratio, counts in found if counts]
+    mean = statistics.geometric_mean(ratios)
+    print(f"\n{len(ratios)} sizes above 0.1 ms: geometric mean {mean:.2f}, least {min(ratios):.2f}")
 
 
 def fixed() -> None:
@@ -109,6 +103,31 @@ def tolerance() -> None:
     table([*smooth, gaussian(9001, 45, 301, 22), gaussian(3001, 131, 5003, 64)], 0.3)
 
 
+def loop() -> None:
+    """Small batches against one `Dense`, against its bare atoms, and as one call."""
+    print("\n| batch | p | n | s | ms with a `Dense` | with its atoms | in one call |")
+    print("|--:|--:|--:|--:|--:|--:|--:|")
+    for size, p, n, s in (
+        (1, 64, 256, 8),
+        (32, 64, 256, 8),
+        (16, 256, 1024, 16),
+        (64, 512, 4096, 20),
+    ):
+        signals, atoms, _ = gaussian(200 * size, p, n, s)
+
+        def coded(dictionary: Any, count: int, signals: Any = signals, s: int = s) -> None:
+            for batch in np.split(signals, count):
+                dlbench.encode(batch, dictionary, s)
+
+        calls = (  # a new Dense each time, so that the loop pays for its preparation
+            lambda atoms=atoms: coded(dlbench.Dense(atoms), 200),
+            lambda atoms=atoms: coded(atoms, 200),
+            lambda atoms=atoms: coded(atoms, 1),
+        )
+        times = (f"{1e3 * timed(call, 5, 0.5)[1]:.4g}" for call in calls)
+        print("|", " | ".join(map(str, (size, p, n, s, *times))), "|", flush=True)
+
+
 def huge() -> None:
     """65,536 atoms, in a process of their own so that its peak memory is theirs."""
     script = """
@@ -128,4 +147,4 @@ print(f"{{signals.dtype}}: {{seconds:.2f}} s for 4096 signals, leaving {{left:.3
 
 
 if __name__ == "__main__":
-    main(huge, fixed, drawn, tolerance)
+    main(huge, fixed, drawn, tolerance, loop)

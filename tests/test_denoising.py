@@ -20,6 +20,7 @@ from dlbench.tasks.measuring import measure
 from dlbench.tasks.patch_denoising import PatchDenoising
 from dlbench.tasks.timed_bench import TimedBench
 from dlbench_datasets.photos import Photos
+from dlbench_plugins.denoisers.finish import finished
 from dlbench_plugins.denoisers.group_pass import Pass, filter_groups
 
 METHODS = ["grouped", "elad-aharon", "pairwise-ak-svd", "ak-svd", "sbo", "sbo-c1"]
@@ -110,6 +111,7 @@ def test_the_default_beats_the_fast_choice(clean, noisy):
     assert best < 0.97 * fast
 
 
+@pytest.mark.parametrize("trust", [0, 0.7])
 @pytest.mark.parametrize("across", [False, True])
 @pytest.mark.parametrize(
     ("whole", "shape", "window", "together"),
@@ -121,7 +123,7 @@ def test_the_default_beats_the_fast_choice(clean, noisy):
     ],
 )
 def test_a_grouped_pass_is_shrinkage_in_each_groups_principal_axes(
-    rng, across, whole, shape, window, together
+    rng, across, trust, whole, shape, window, together
 ):
     noisy, guide = rng.standard_normal((2, *whole))
     counts = np.subtract(whole[1:], shape) + 1
@@ -144,13 +146,44 @@ def test_a_grouped_pass_is_shrinkage_in_each_groups_principal_axes(
             model, mean = model - model.mean(axis=0), group.mean(axis=0)
             model, group = (model, group - mean) if across else (model.T, (group - mean).T)
             variances, axes = np.linalg.eigh(model @ model.T / model.shape[1])
+            if not part.start:
+                shifted = (axes * (variances + 0.8)) @ axes.T
+                kept = (1 - 0.8 / np.diag(np.linalg.cholesky(shifted)) ** 2).sum()
+                share = (kept + 2) ** -trust
             lost = 0.8 / (variances + 0.8)
             shrunk = axes * (1 - lost) * (1 - 0.3 * lost) @ axes.T @ group
             for corner, patch in zip(members, (shrunk if across else shrunk.T) + mean, strict=True):
-                total[place(corner, part)] += patch.reshape(-1, *shape)
-                uses[place(corner, part)] += 1
-    settings = Pass(shape, window, 7, 3, across, 0.8, 0.3, together)
+                total[place(corner, part)] += share * patch.reshape(-1, *shape)
+                uses[place(corner, part)] += share
+    settings = Pass(shape, window, 7, 3, across, 0.8, 0.3, trust, together)
     assert_allclose(filter_groups(noisy, guide, guide[:2], settings), total / uses, atol=1e-9)
+
+
+@pytest.mark.parametrize("side", [12, 24, 32, 60])
+def test_a_small_image_does_not_teach_the_dictionary_its_noise(rng, side):
+    photo = 255 * Photos().images()["astronaut"]
+    crops = [photo[top : top + side, 180 : 180 + side] for top in range(40, 440, 50)]
+    noisy = [crop + 20 * rng.standard_normal(crop.shape) for crop in crops]
+    default, fixed = (
+        np.mean(
+            [
+                reference.rmse(x, dlbench.denoise(y, 20, name))
+                for x, y in zip(crops, noisy, strict=True)
+            ]
+        )
+        for name in (None, "dct")
+    )
+    assert default < fixed
+
+
+def test_the_finish_smooths_blotches_and_leaves_edges(rng):
+    step = np.repeat([[0.0, 10.0]], 64, axis=1).repeat(128, axis=0)
+    blotched = step + 0.5 * gaussian_filter(rng.standard_normal(step.shape), 2)
+    found = finished(step + rng.standard_normal(step.shape), blotched)
+    assert reference.rmse(step[:, :40], found[:, :40]) < 0.8 * reference.rmse(
+        step[:, :40], blotched[:, :40]
+    )
+    assert abs(found - blotched)[:, 60:68].max() < 0.1
 
 
 def test_colour_is_denoised_jointly_and_alpha_is_kept(rng):

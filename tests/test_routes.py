@@ -150,7 +150,7 @@ def test_what_was_prepared_goes_with_its_dictionary(rng):
     dlbench.encode(signals, dictionaries[0].atoms, 8)
     tracemalloc.start()
     for number in (0, 0, 1, 1, 2, 2):
-        dlbench.encode(signals, dictionaries[number], 8)
+        dlbench.encode(signals, dictionaries[number], 8, threads=1)  # a helper may linger
     held = tracemalloc.get_traced_memory()[0]
     dictionaries.clear()
     left = tracemalloc.get_traced_memory()[0]

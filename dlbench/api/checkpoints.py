@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from time import monotonic
 from typing import Any
-
-import numpy as np
 
 from dlbench.core import archive, digests, parameters
 from dlbench.core.errors import InputError
@@ -92,9 +89,4 @@ class Checkpoint:
 
 
 def _digest(array: Any) -> Any:
-    if isinstance(array, FileRows):
-        return array.digest()
-    content, step = hashlib.sha256(), max((1 << 20) // array.shape[1], 1)
-    for start in range(0, len(array), step):
-        content.update(np.ascontiguousarray(to_host(array[start : start + step])).data)
-    return [array.shape, array.dtype.name, content.hexdigest()]
+    return array.digest() if isinstance(array, FileRows) else digests.of_array(array)

@@ -8,7 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from dlbench.kernels.arrays import Array
+from dlbench.kernels.arrays import Array, to_host
+
+BLOCK_ITEMS = 1 << 20
+"""An array is read about this many items at a time, so that none is copied whole."""
 
 
 def digest(value: Any) -> str:
@@ -18,5 +21,8 @@ def digest(value: Any) -> str:
 
 def of_array(array: Array) -> str:
     """A digest of an array's shape, type and values."""
-    content = hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()
-    return digest([array.shape, str(array.dtype), content])
+    rows, content = array if array.ndim else array[None], hashlib.sha256()
+    step = max(BLOCK_ITEMS * len(rows) // max(rows.size, 1), 1)
+    for start in range(0, len(rows), step):
+        content.update(np.ascontiguousarray(to_host(rows[start : start + step])).data)
+    return digest([array.shape, str(array.dtype), content.hexdigest()])
