@@ -140,7 +140,8 @@ def test_a_grouped_pass_is_shrinkage_in_each_groups_principal_axes(
     for own in itertools.product(*grids):
         near = np.clip(own - reach // 2, 0, counts - reach) + np.array(list(np.ndindex(*reach)))
         gaps = cut(guide, near, slice(2)) - cut(guide, [own], slice(2))
-        members = near[np.argsort((gaps**2).sum(axis=1))[:7]]
+        nearest = np.argsort((gaps**2).sum(axis=1))[:7]
+        members = near[[nearest[0], *sorted(nearest[1:])]]  # a share depends a little on the order
         for part in (slice(x, x + together) for x in range(0, len(noisy), together)):
             model, group = (cut(image, members, part) for image in (guide, noisy))
             model, mean = model - model.mean(axis=0), group.mean(axis=0)
