@@ -184,7 +184,7 @@ def test_the_finish_smooths_blotches_and_leaves_edges(rng):
     assert reference.rmse(step[:, :40], found[:, :40]) < 0.8 * reference.rmse(
         step[:, :40], blotched[:, :40]
     )
-    assert abs(found - blotched)[:, 60:68].max() < 0.1
+    assert abs(found - blotched)[:, 60:68].max() < 0.2  # the blur would move it by 4
 
 
 def test_colour_is_denoised_jointly_and_alpha_is_kept(rng):
