@@ -127,18 +127,17 @@ def test_threads_do_not_change_the_codes(rng):
 
 @pytest.mark.parametrize("bias", [None, 1.0])
 def test_a_loop_prepares_its_dictionary_once_and_sees_it_change(monkeypatch, rng, bias):
-    atoms, signals = rng.standard_normal((300, 40)), rng.standard_normal((140, 8, 40))
+    atoms, signals = rng.standard_normal((100, 40)), rng.standard_normal((12, 300, 40))
     dictionary, made = dlbench.Dense(atoms, bias and np.full(40, bias)), []
     original = dense_omp.gram_matrix
     monkeypatch.setattr(dense_omp, "gram_matrix", lambda *x: made.append(1) or original(*x))
     for number, batch in enumerate(signals):
-        if number == 130:
-            # The loop has earned the Gram matrix for each route that has one. A batch would not.
-            assert len(made) in (1, 2)
+        if number == 8:
             atoms[7] = batch[0] - (bias or 0)
         expected = code(batch - (bias or 0), atoms, 6)
-        assert_allclose(code(batch, dictionary, 6), expected, atol=1e-10)
-    assert len(made) <= 3
+        made.clear()
+        assert_array_equal(code(batch, dictionary, 6), expected)
+        assert len(made) == (number in (0, 1, 8))
     atoms[0, 0] = np.nan
     with pytest.raises(dlbench.InputError, match="NaN"):
         code(signals[0], dictionary, 6)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import multiprocessing
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
 from functools import partial
 from typing import Any
 
@@ -26,6 +27,7 @@ from dlbench.plugin import registry
 
 Rehearsal = Callable[[], object]
 SMALL = {"iterations": 10, "rounds": 1, "n_atoms": 100, "n_bases": 6, "sparsity": 3}
+KILLED = "a process was ended, as it is when memory runs out. Try fewer --jobs."
 
 
 def _noise(dtype: str, *shape: int) -> Array:
@@ -124,6 +126,7 @@ def perform(jobs: dict[str, Rehearsal], processes: int) -> Iterator[tuple[str, s
     try:
         names = {pool.submit(_rehearse, job): name for name, job in jobs.items()}
         for future in as_completed(names):
-            yield names[future], future.result()
+            killed = isinstance(future.exception(), BrokenProcessPool)
+            yield names[future], KILLED if killed else future.result()
     finally:
         pool.terminate_workers()

@@ -11,48 +11,38 @@ import numpy as np
 
 from .arrays import Array
 
-LOOP = 4
-"""After this many calls with the same atoms, as many more are expected."""
-
 
 @dataclass
-class Prepared:
-    """A private copy of some atoms, and the last thing that was made of it."""
+class _Kept:
+    """A private copy of some atoms, and what was made of it."""
 
     content: bytes
     atoms: Array
-    calls: int = 1
     made: dict[Any, Any] = field(default_factory=dict)
 
-    @property
-    def expected_calls(self) -> int:
-        """How many calls the cost of preparing may be spread over."""
-        return 1 if self.calls < LOOP else 1 << (self.calls.bit_length() - 1)
-
-    def get[T](self, key: Any, make: Callable[[Array], T]) -> T:
-        """Return `make(atoms)`, which is called only if `key` is not the same as last time."""
-        if key not in (made := self.made):
-            made = self.made = {key: make(self.atoms)}
-        return made[key]
+    def holds(self, atoms: Array) -> bool:
+        alike = (self.atoms.shape, self.atoms.dtype) == (atoms.shape, atoms.dtype)
+        return alike and self.content.startswith(atoms.data)  # this compares without copying
 
 
-_latest: WeakKeyDictionary[Any, Prepared | None] = WeakKeyDictionary()
-"""Only the latest owner has an entry, so at most one Gram matrix is held."""
+_latest: WeakKeyDictionary[Any, _Kept | None] = WeakKeyDictionary()
+"""Only the latest owner has an entry, so memory does not grow with the number of owners."""
 
 
-def prepared_for(owner: Any, atoms: Array) -> Prepared | None:
-    """Count a call with the contiguous `atoms` of `owner`. The first in a row keeps nothing.
+def prepared[T](owner: Any, atoms: Array, key: Any, make: Callable[[Array], T]) -> T:
+    """Return `make(atoms)`, from an earlier call with this `owner` and `key` if there was one.
 
-    The atoms are compared with the copy every time, since the owner may have changed them in place.
+    The first call in a row keeps nothing. The contiguous `atoms` are compared with a copy every
+    time, since the owner may have changed them in place.
     """
     if owner not in _latest:
         _latest.clear()
         _latest[owner] = None
-        return None
+        return make(atoms)
     kept = _latest.get(owner)
-    alike = kept and (kept.atoms.shape, kept.atoms.dtype) == (atoms.shape, atoms.dtype)
-    if not (kept and alike and kept.content.startswith(atoms.data)):  # this compares in place
+    if kept is None or not kept.holds(atoms):
         content = atoms.tobytes()
-        kept = _latest[owner] = Prepared(content, np.ndarray(atoms.shape, atoms.dtype, content))
-    kept.calls += 1
-    return kept
+        kept = _latest[owner] = _Kept(content, np.ndarray(atoms.shape, atoms.dtype, content))
+    if key not in kept.made:
+        kept.made[key] = make(kept.atoms)
+    return kept.made[key]

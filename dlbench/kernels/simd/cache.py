@@ -142,8 +142,7 @@ def _contents(value: Any, names: tuple[str, ...]) -> tuple[list[Any], tuple[str,
     # Numba's decorators keep the function that they were given.
     options = [getattr(value, name, None) for name in ("targetoptions", "locals")]
     settings = [sorted(x.items()) for x in options if isinstance(x, dict)]
-    given = getattr(value, "py_func", None) or getattr(value, "__wrapped__", type(value))
-    return [given, settings], names
+    return [getattr(value, "__wrapped__", type(value)), settings], names
 
 
 def _overloads(function: FunctionType) -> list[Any]:

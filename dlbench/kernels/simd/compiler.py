@@ -12,7 +12,7 @@ from numba.core import event
 from dlbench.kernels import compiling
 
 from .cache import KernelCache
-from .inlining import OPTIONS, KernelLibrary, Pipeline, inlined
+from .inlining import OPTIONS, KernelLibrary, Pipeline, Routine
 
 
 class _KernelPipeline(Pipeline):
@@ -44,9 +44,9 @@ def routine[F: Callable[..., Any]](function: F) -> F:
 
     It may not allocate arrays, because it is compiled without reference counting.
     """
-    return cast(F, inlined(function, allocates=False))
+    return cast(F, Routine(function, allocates=False))
 
 
 def allocator[F: Callable[..., Any]](function: F) -> F:
     """As `routine`, for a function that allocates arrays. Only kernels and allocators call it."""
-    return cast(F, inlined(function, allocates=True))
+    return cast(F, Routine(function, allocates=True))

@@ -8,17 +8,15 @@ That halves the time to compile.
 
 from __future__ import annotations
 
-import functools
-import inspect
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import binding as llvm
+from llvmlite import ir
 from numba import types
-from numba.core import codegen, compiler
-from numba.core.registry import cpu_target
+from numba.core import cgutils, codegen, compiler, errors
+from numba.core.registry import CPUDispatcher, cpu_target
 from numba.core.typed_passes import NopythonRewrites
-from numba.extending import intrinsic
 
 OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
 """How Numba compiles kernels and routines alike."""
@@ -55,7 +53,18 @@ class _RoutineLibrary(KernelLibrary):
         passes.run(self._final_module, self._codegen._pass_builder())
 
     def _finalize_final_module(self) -> None:
+        """Load only the variables in which Numba keeps the Python constants, as for `print`."""
+        variables = self._codegen._create_empty_module(self.name)
+        for variable in self._final_module.global_variables:
+            if "NumbaEnv" in variable.name:
+                copy = ir.GlobalVariable(variables, cgutils.voidptr_t, variable.name)
+                copy.linkage, copy.initializer = "common", cgutils.voidptr_t(None)
+        self._codegen._add_module(llvm.parse_assembly(str(variables)))
         self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
 
 
 class Pipeline(compiler.Compiler):
@@ -67,39 +76,23 @@ class Pipeline(compiler.Compiler):
         return [steps]
 
 
-def _compile(function: Callable[..., Any], allocates: bool, kinds: tuple[Any, ...]) -> Any:
-    flags = compiler.Flags()
-    cpu_target.options.parse_as_flags(
-        flags, OPTIONS | {"nopython": True, "_nrt": allocates, "forceinline": True}
-    )
-    flags.no_compile = flags.no_cpython_wrapper = True
-    contexts = cpu_target.typing_context, cpu_target.target_context
-    library = _RoutineLibrary(function.__qualname__)
-    return compiler.compile_extra(*contexts, function, kinds, None, flags, {}, library, Pipeline)
+class _RoutinePipeline(Pipeline):
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _RoutineLibrary(function.__qualname__)
+        return super().compile_extra(function)
 
 
-def inlined(function: Callable[..., Any], allocates: bool) -> Any:
-    """Return an intrinsic that stands for `function`, which is its `py_func`."""
-    parameters = inspect.signature(function)
-    compiled = functools.cache(functools.partial(_compile, function, allocates))
+class Routine(CPUDispatcher):
+    """A function that only kernels call. Unless it `allocates`, it counts no references."""
 
-    @functools.wraps(function)
-    def typed(typing: Any, /, *args: Any, **kwargs: Any) -> Any:
-        given = parameters.bind(*args, **kwargs).arguments
-        kinds = tuple(
-            types.unliteral(given[name]) if name in given else types.Omitted(parameter.default)
-            for name, parameter in parameters.parameters.items()
-        )
-        result = compiled(kinds)
+    def __init__(self, function: Callable[..., Any], allocates: bool) -> None:
+        options = {"nopython": True, "no_cpython_wrapper": True, "forceinline": True}
+        super().__init__(function, {}, OPTIONS | options | {"_nrt": allocates}, _RoutinePipeline)
 
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            context.add_linking_libs([result.library])
-            return context.call_internal(builder, result.fndesc, signature, values)
-
-        return result.signature, emit
-
-    first = inspect.Parameter("typing", inspect.Parameter.POSITIONAL_ONLY)
-    typed.__signature__ = inspect.Signature([first, *parameters.parameters.values()])  # type: ignore[attr-defined]
-    stand_in = intrinsic(typed)
-    stand_in.py_func = function
-    return stand_in
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        """Compile once for any number, and for a literal one only if the routine needs that."""
+        general = tuple(map(types.unliteral, args)), {k: types.unliteral(x) for k, x in kws.items()}
+        try:
+            return super().get_call_template(*general)
+        except errors.NumbaError:
+            return super().get_call_template(args, kws)

@@ -12,7 +12,7 @@ from dlbench.kernels import ranges
 from dlbench.kernels.arrays import Array, like
 from dlbench.kernels.codes import Codes
 from dlbench.kernels.cpu.batches import code_in_batches, typical_steps
-from dlbench.kernels.prepared import prepared_for
+from dlbench.kernels.prepared import prepared
 from dlbench.kernels.simd.allocation import zeros
 from dlbench.kernels.simd.blocks import dot, readable
 from dlbench.kernels.simd.compiler import allocator, kernel, routine
@@ -42,17 +42,22 @@ def omp(
 ) -> Codes:
     """Code `signals` by the route that `route_costs` predicts to be the fastest.
 
-    Calls in a row with one `owner` share what is prepared, and so may afford to prepare more.
+    Calls in a row with one `owner` share what is prepared. The route does not depend on that,
+    since it decides the rounding.
     """
     atoms = readable(like(atoms, signals))
-    steps = sparsity if tolerance is None else _likely_steps(signals, atoms, sparsity, tolerance)
-    kept = None if owner is None else prepared_for(owner, atoms)
-    n_signals = len(signals) * (kept.expected_calls if kept else 1)
-    route, work = route_costs.cheapest(n_signals, *atoms.shape, atoms.itemsize, steps)
-    if kept:
-        coder = kept.get((route, sparsity > 1), lambda copy: ROUTES[route](copy, sparsity))
-    else:
-        coder = ROUTES[route](atoms, sparsity)
+
+    def coder_by(route: str) -> BatchCoder:
+        if owner is None or route == "residuals":
+            return ROUTES[route](atoms, sparsity)
+        return prepared(owner, atoms, (route, sparsity > 1), lambda x: ROUTES[route](x, sparsity))
+
+    steps: float = typical_steps(sparsity, tolerance)
+    # On large problems a wrong guess would be costly, so a few signals are coded to find out.
+    if tolerance is not None and len(atoms) > 512 and len(signals) > 8 * PROBES and sparsity > 4:
+        steps = _likely_steps(coder_by("int16"), signals, sparsity, tolerance)
+    route, work = route_costs.cheapest(len(signals), *atoms.shape, atoms.itemsize, steps)
+    coder = coder_by(route)
 
     def code(batch: Array, indices: Array, values: Array) -> None:
         coder(batch, tolerance or 0.0, indices, values)
@@ -60,16 +65,11 @@ def omp(
     return code_in_batches(code, signals, len(atoms), sparsity, tolerance, work)
 
 
-def _likely_steps(signals: Array, atoms: Array, sparsity: int, tolerance: float) -> float:
-    """Estimate how many atoms a signal needs to reach `tolerance`.
-
-    On large problems, where a wrong guess would be costly, a few signals are coded to find out.
-    """
-    if len(atoms) <= 512 or len(signals) <= 8 * PROBES or sparsity <= 4:
-        return typical_steps(sparsity, tolerance)
+def _likely_steps(coder: BatchCoder, signals: Array, sparsity: int, tolerance: float) -> float:
+    """How many atoms a few of the signals need, on average, to reach `tolerance`."""
     probes = readable(signals[:: len(signals) // PROBES][:PROBES])
-    codes = Codes.empty(probes, sparsity, len(atoms))
-    by_int16_screen(atoms, sparsity)(probes, tolerance, codes.indices, codes.values)
+    codes = Codes.empty(probes, sparsity, 0)
+    coder(probes, tolerance, codes.indices, codes.values)
     return max(float(codes.counts.mean()), 2)
 
 

@@ -2,7 +2,7 @@
 
 With many atoms and long codes, the full scan waits for the cache. These rows are a half or a
 quarter of the size. They give each correlation to within a known error, so only the few atoms that
-come that close to the best are computed exactly. The choice is that of the full scan.
+come that close to the best are computed exactly. The choice is that of the full scan, but for ties.
 
 Correlations are counted in a `unit` that suits the signal, and inner products in units of 1 / ONE.
 Each term of a correlation is then off by at most one unit: a half from rounding the product, and a
