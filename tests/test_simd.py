@@ -35,6 +35,11 @@ def test_routines_take_any_arguments_and_may_call_themselves():
     assert use(factorial, np.zeros(3)) == 122
 
 
+def test_python_cannot_call_a_routine():
+    with pytest.raises(TypeError, match="only a kernel"):
+        factorial(3)
+
+
 def test_a_routine_can_print(capsys):
     @kernel
     def use(n):

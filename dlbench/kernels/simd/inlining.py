@@ -9,7 +9,7 @@ That halves the time to compile.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 from llvmlite import binding as llvm
 from llvmlite import ir
@@ -88,6 +88,9 @@ class Routine(CPUDispatcher):
     def __init__(self, function: Callable[..., Any], allocates: bool) -> None:
         options = {"nopython": True, "no_cpython_wrapper": True, "forceinline": True}
         super().__init__(function, {}, OPTIONS | options | {"_nrt": allocates}, _RoutinePipeline)
+
+    def __call__(self, *args: Any, **kws: Any) -> NoReturn:
+        raise TypeError(f"{self.py_func.__name__} is a routine, so only a kernel can call it.")
 
     def get_call_template(self, args: Any, kws: Any) -> Any:
         """Compile once for any number, and for a literal one only if the routine needs that."""
