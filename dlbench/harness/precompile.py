@@ -64,7 +64,8 @@ def _bases(dtype: str) -> None:
 
 
 def _large_updates(dtype: str) -> None:
-    """The kernels that only long atoms, or many signals for each atom, call for."""
+    """The kernels that only long atoms, many signals for each atom, or a plugin call for."""
+    dispatch.refit_atoms(np.eye(4, dtype=dtype), _noise(dtype, 4, 4), _noise(dtype, 4, 4))
     dispatch.polar(_noise(dtype, 1, 100, 100), np.eye(100, dtype=dtype)[None])
     learn(_noise(dtype, 20000, 4), "ak-svd", n_atoms=4, sparsity=2, iterations=1)
 
