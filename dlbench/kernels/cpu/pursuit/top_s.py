@@ -14,7 +14,7 @@ from dlbench.kernels.codes import Codes
 from dlbench.kernels.cpu.batches import batch_size, code_in_batches
 from dlbench.kernels.rounding import NOISE_FLOOR, RESOLUTION
 from dlbench.kernels.simd.access import at, load, store
-from dlbench.kernels.simd.allocation import zeros
+from dlbench.kernels.simd.allocation import empty, zeros
 from dlbench.kernels.simd.blocks import multiply, readable, transpose
 from dlbench.kernels.simd.compiler import allocator, kernel, routine
 from dlbench.kernels.simd.tags import position_of, tag
@@ -212,13 +212,13 @@ def _try_all(signals: Array, bases: Array, sparsity: int, tolerance: float) -> A
 def _settle(signals: Array, bases: Array, mask: Array, sparsity: int) -> Array:
     """Return each signal's best basis, among those that `mask[basis, signal]` allows."""
     work, lanes = _new_lanes(bases[:1]), lanes_of(signals)
-    best, least = zeros(len(signals), np.intp), zeros(len(signals), signals.dtype)
+    best, least = zeros(len(signals), np.intp), empty(len(signals), signals.dtype)
     rivals, listed = zeros(len(signals), np.intp), zeros(len(signals) + 1, np.intp)
     for basis in range(len(bases)):
         for row in range(len(signals)):
             rivals[row] += mask[basis, row]
             best[row] = basis if mask[basis, row] else best[row]
-            least[row] = np.inf
+    least[:] = np.inf
     work.state[_ENERGY], work.state[_TARGET] = 1, -np.inf
     for basis in range(len(bases)):
         count = 0
